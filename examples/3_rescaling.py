@@ -1,0 +1,5 @@
+"""Experiment 3: the lopsided fronts again, with each loss divided by its starting value."""
+
+from sinusoids import FRONTS, compare
+
+compare(__doc__, {name: FRONTS[name] for name in ["squared, absolute", "squared, 0.01 x squared"]}, rescale=True)

@@ -1,0 +1,24 @@
+"""The best possible set for a problem whose Pareto set is a known interval of one variable."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+import core
+
+
+def best_set(losses: Callable[[Tensor], Tensor], low: Tensor, high: Tensor, p: int, reference: float) -> Tensor:
+    """For each of n samples, the p values in [low, high] of largest hypervolume, `(n, p)`, the best of four starts."""
+    low, high = low.double().unsqueeze(1), high.double().unsqueeze(1)
+    even = torch.linspace(0.02, 0.98, p, dtype=torch.float64)
+    places = torch.stack([even, even**2, even**0.5, 0.25 + even / 2]).unsqueeze(1).repeat(1, len(low), 1)
+    optimizer = torch.optim.Rprop([places.requires_grad_()], lr=0.01, step_sizes=(1e-10, 0.03), maximize=True)
+    for _ in range(300):
+        optimizer.zero_grad()
+        core.hypervolume(losses(low.lerp(high, places)), reference).sum().backward()
+        optimizer.step()
+        places.detach().clamp_(0, 1)
+    found = low.lerp(high, places.detach())
+    winner = core.hypervolume(losses(found), reference).argmax(0)
+    return found[winner, torch.arange(len(low))].sort().values

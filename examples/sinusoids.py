@@ -1,0 +1,105 @@
+"""The paper's regression: five small networks predict values between several sinusoids."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import torch
+from best_sets import best_set
+from experiment import options, panels, print_table, save
+from torch import Tensor, nn
+
+import core
+
+P, REFERENCE = 5, 20.0
+METHODS = ["hv", "linear", "pareto-mtl", "epo", "cosmos"]
+VALIDATION = (torch.arange(200.0).unsqueeze(1) + 0.5) * 2 * torch.pi / 200
+
+
+@dataclass
+class Problem:
+    """Loss j is scales[j] * |output - target j| ** powers[j]."""
+
+    powers: tuple[int, ...]
+    scales: tuple[float, ...]
+    rate: float = 1e-3
+    beta1: float = 0.5
+
+    def targets(self, x: Tensor) -> Tensor:
+        return torch.cat([x.cos(), x.sin(), -x.sin()], 1)[:, : len(self.powers)]
+
+    def losses(self, outputs: Tensor, x: Tensor = VALIDATION) -> Tensor:
+        errors = (outputs.unsqueeze(-1) - self.targets(x).unsqueeze(1)).abs()
+        return errors.square().where(torch.tensor(self.powers) == 2, errors) * torch.tensor(self.scales)
+
+    @cached_property
+    def best(self) -> Tensor:
+        return best_set(self.losses, *self.targets(VALIDATION).aminmax(dim=1), P, REFERENCE)
+
+    def gap(self, outputs: Tensor) -> float:
+        best, ours = core.hypervolume(self.losses(torch.stack([self.best, outputs.double()])), REFERENCE)
+        return (best - ours).mean().item()
+
+
+FRONTS = {
+    "squared, squared": Problem((2, 2), (1, 1)),
+    "squared, absolute": Problem((2, 1), (1, 1)),
+    "squared, 0.01 x squared": Problem((2, 2), (1, 0.01)),
+}
+
+
+class Networks(nn.Module):
+    """Independent ReLU networks with two hidden layers of 100, stacked so that they run as one."""
+
+    def __init__(self, count: int, inputs: int) -> None:
+        super().__init__()
+        layers = [[nn.Linear(*shape) for _ in range(count)] for shape in pairwise([inputs, 100, 100, 1])]
+        self.weights = nn.ParameterList(torch.stack([one.weight.T for one in layer]) for layer in layers)
+        self.biases = nn.ParameterList(torch.stack([one.bias[None] for one in layer]) for layer in layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.expand(len(self.weights[0]), -1, -1)
+        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x = torch.baddbmm(bias, x.relu() if depth else x, weight)
+        return x.squeeze(-1).T
+
+
+def train(problem: Problem, method: str, steps: int, seed: int, rescale: bool = False) -> Tensor:
+    """The outputs on the validation samples, `(200, P)`. COSMOS trains one network for all preferences."""
+    torch.manual_seed(seed)
+    x, m = 2 * torch.pi * torch.rand(200, 1), len(problem.powers)
+    weighting = core.make_weighting(method, reference=REFERENCE, stacked=True)
+    conditioned = isinstance(weighting, core.COSMOS)
+    model = core.Conditioned(Networks(1, 1 + m)) if conditioned else Networks(P, 1)
+    optimizer = torch.optim.Adam(model.parameters(), problem.rate, betas=(problem.beta1, 0.999), fused=True)
+    units = None
+    for _ in range(steps):
+        outputs = model(x, weighting.draw((len(x), 1, m)).squeeze(1)) if conditioned else model(x)
+        losses = problem.losses(outputs, x)
+        if units is None:
+            units = losses.detach().mean((0, 1)) if rescale else 1
+        optimizer.zero_grad()
+        weighting(losses / units, model.parameters()).backward()
+        optimizer.step()
+    with torch.no_grad():
+        if conditioned:
+            return torch.cat([model(VALIDATION, preference) for preference in core.even_preferences(P, m)], 1)
+        return model(VALIDATION)
+
+
+def compare(description: str | None, problems: dict[str, Problem], rescale: bool = False) -> None:
+    """Train every method on every problem, print the gaps, and draw the first seed's outputs."""
+    chosen = options(description, steps=20_000)
+    figure, axes = panels(len(problems), len(METHODS), sharex=True, sharey=True)
+    gaps: dict[str, dict[str, list[float]]] = {name: {} for name in problems}
+    for row, (name, problem) in zip(axes, problems.items(), strict=True):
+        for panel, method in zip(row, METHODS, strict=True):
+            runs = [train(problem, method, chosen.steps, seed, rescale) for seed in range(chosen.seeds)]
+            gaps[name][method] = [problem.gap(outputs) for outputs in runs]
+            panel.plot(VALIDATION, problem.best, color="0.75", linewidth=2.5)
+            panel.plot(VALIDATION, runs[0], linewidth=1)
+            panel.set(title=method, ylim=(-1.3, 1.3))
+        row[0].set_ylabel(name)
+    figure.supxlabel("x (grey: the best set; colours: the five outputs)")
+    print_table(gaps)
+    save(figure, chosen.figure)
