@@ -1,0 +1,3 @@
+from moseg.cli import main
+
+main(prog_name="moseg")

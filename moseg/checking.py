@@ -1,0 +1,77 @@
+"""`moseg check`: every problem in a data set, and how its observers differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from core.app.files import Place, require_new_file
+from core.app.progress import Listener, silent
+from moseg.cases.sources import find_cases
+from moseg.cases.survey import each, survey
+from moseg.reporting.observers import differences, sentences
+from moseg.settings import Reading
+
+_LEAST_AGREED = 3  # cases named and shown
+
+
+@dataclass(frozen=True)
+class Checked:
+    cases: int  # that can be used
+    problems: list[str]
+    notes: list[str]
+    findings: list[str]
+
+    def summary(self) -> str:
+        lines = [
+            *self.findings,
+            *(f"Note: {note}" for note in self.notes),
+            *(f"Problem: {one}" for one in self.problems),
+        ]
+        return "\n".join(
+            [
+                *lines,
+                f"{self.cases} usable cases, {len(self.problems) or 'no'} problem{'s' * (len(self.problems) != 1)}.",
+            ]
+        )
+
+
+def check(
+    table: Place | None = None,
+    *,
+    images: Place | Sequence[Place] = (),
+    observers: Sequence[Place] = (),
+    output: Place | None = None,
+    structures: Sequence[str] = (),
+    object: str = "auto",
+    progress: Listener = silent,
+) -> Checked:
+    """Run the checks that `train` runs. `output` is an HTML file that shows where the observers differ most."""
+    cases, reading = find_cases(table, images=images, observers=observers), Reading(tuple(structures), object)
+    if output is not None:
+        require_new_file(Path(output), 5e6)
+    found = survey(cases, reading, progress)
+    entries, findings, worst = found.entries, [], []
+    if entries and len(found.observers) > 1:
+        compared = list(each(lambda entry: differences(found.load(entry).masks), entries, progress, "Comparing"))
+        findings = sentences(found.observers, compared, [entry.group for entry in entries])
+        agreement = np.array([np.mean([pair.dice for pair in case]) for case in compared])
+        worst = [entries[k] for k in agreement.argsort(stable=True)[:_LEAST_AGREED]]
+        named = (f"{entry.name} (Dice {dice:.2f})" for entry, dice in zip(worst, np.sort(agreement), strict=False))
+        findings.append(f"They agree least on {', '.join(named)}.")
+    if output is not None:
+        from moseg.reporting.pictures import sample
+        from moseg.reporting.report import write_page
+
+        samples = [sample(found.load(entry)) for entry in worst]
+        write_page(
+            Path(output),
+            found.observers,
+            title="Check of the cases",
+            problems=found.problems,
+            notes=found.storable_notes,
+            findings=findings,
+            samples=samples,
+        )
+    return Checked(len(entries), found.problems, found.notes, findings)

@@ -1,0 +1,150 @@
+"""The `moseg` command."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+import moseg
+from core.app.cli import (
+    PATH,
+    Group,
+    device_option,
+    folder_option,
+    is_first_process,
+    page_options,
+    resume_option,
+    resumed_folder,
+    setting,
+    together,
+)
+from core.app.progress import terminal_bar
+from moseg.settings import FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, Reading, Settings
+
+case_options = together(
+    click.argument("table", type=PATH, required=False, metavar="[CASES.csv]"),
+    click.option(
+        "--images",
+        multiple=True,
+        metavar="PLACE...",
+        help="In place of a table: the scans' folder, or a pattern with {case} and {patient}. Several are channels.",
+    ),
+    click.option(
+        "--observers", multiple=True, metavar="PLACE...", help="A folder or pattern for each observer's masks."
+    ),
+    click.option(
+        "--structures",
+        multiple=True,
+        metavar="NAME...",
+        help="The segments to take from Slicer, SEG and RTSTRUCT files.",
+    ),
+    setting(Reading, "--object", type=click.Choice(OBJECTS), help="The object's shade in picture masks."),
+)
+run_argument = click.argument("run", type=PATH)
+
+
+@click.group(cls=Group)
+def main() -> None:
+    """Learn the range of masks between observers. Research software, not a medical device."""
+
+
+@main.command()
+@case_options
+@setting(Settings, "-p", type=int, help="The number of masks. Default: 5, or one for each observer if more.")
+@setting(
+    Settings, "--minutes", type=float, help="A bound on the whole command. Default: 10 for 2D and 30 for 3D, a fold."
+)
+@setting(Settings, "--steps", type=int, help="Train for so many steps in place of a time, repeatably.")
+@setting(Settings, "--method", type=click.Choice(METHODS), help="How the observers' losses are weighted.")
+@setting(Settings, "--independent", is_flag=True, help="p separate networks, as in the paper.")
+@setting(Settings, "--per-sample", is_flag=True, help="Hypervolume weights for each patch, as in the paper.")
+@setting(Settings, "--loss", type=click.Choice(LOSSES), help="Cross-entropy, with or without Dice added.")
+@setting(Settings, "--network", type=click.Choice(NETWORKS), help="The MONAI architecture.")
+@setting(Settings, "--folds", type=int, help="Cross-validate by patient, and predict with the ensemble.")
+@setting(Settings, "--seed", type=int, help="Fixes the split, the starting weights and the patches.")
+@resume_option("Continue an interrupted run, with its own settings.")
+@device_option
+@folder_option
+def train(resume: str | None, **options: Any) -> None:
+    """Train on a table of cases; with no cases, on synthetic phantoms.
+
+    The table's columns are case, image, optionally patient, and one for each observer. Paths are relative to it.
+    """
+    started = time.monotonic() - 0.3  # the interpreter's own start
+    with terminal_bar() as progress:
+        if resume is not None:
+            run = moseg.resume(
+                resumed_folder(resume, options["output"]), device=options["device"], progress=progress, started=started
+            )
+        else:
+            run = moseg.train(**options, progress=progress, started=started)
+    if is_first_process():
+        click.echo(f"Report: {run.report}")
+
+
+@main.command()
+@case_options
+@click.option(
+    "-o", "--output", type=PATH, metavar="FILE.html", help="Also write a page that shows where they differ most."
+)
+def check(**options: Any) -> None:
+    """List every problem in the cases, and say how the observers differ."""
+    with terminal_bar() as progress:
+        checked = moseg.check(**options, progress=progress)
+    click.echo(checked.summary())
+    raise SystemExit(bool(checked.problems))
+
+
+@main.command()
+@run_argument
+@click.argument("inputs", nargs=-1, required=True, type=PATH)
+@click.option("--at", type=float, help="One mask, from 0 (the first observer's end) to 1 (the last's).")
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    type=click.Choice(FORMATS),
+    default=["auto"],
+    help="One or more. Default: PNG for pictures, else NIfTI.",
+)
+@device_option
+@folder_option
+def predict(**options: Any) -> None:
+    """Write the masks of scans, DICOM series, folders of them, or a table."""
+    with terminal_bar() as progress:
+        folder = moseg.predict(**options, progress=progress)
+    click.echo(f"Masks: {folder}")
+
+
+@main.command()
+@run_argument
+@case_options
+@device_option
+@folder_option
+def evaluate(**options: Any) -> None:
+    """Score a run on held-out cases."""
+    with terminal_bar() as progress:
+        scores = moseg.evaluate(**options, progress=progress)
+    click.echo(f"{scores.summary()}\nReport: {scores.report}")
+
+
+@main.command()
+@run_argument
+@click.option("-o", "--output", type=PATH, default="model.onnx", show_default=True)
+def export(run: Path, output: Path) -> None:
+    """Write a run as ONNX, with its preprocessing described."""
+    click.echo(f"Model: {moseg.export(run, output)}, described in {output.with_suffix('.json')}")
+
+
+@main.command()
+@click.argument("run", type=PATH, required=False)
+@click.option(
+    "--data", multiple=True, type=PATH, metavar="FOLDER...", help="Folders whose tables of cases the page may open."
+)
+@page_options
+def ui(**options: Any) -> None:
+    """Open a page to explore a run's masks, check cases and train."""
+    from moseg.web.page import serve
+
+    serve(**options)

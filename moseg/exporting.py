@@ -1,0 +1,83 @@
+"""`moseg export`: the ensemble as one ONNX file, with its preprocessing described."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from core.app.errors import InputError
+from core.app.files import Place, replacing, require_new_file, write_text
+from moseg.predicting import Model
+from moseg.runs import Run
+
+
+class _Ensemble(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.networks = model.networks
+        self.registered = nn.ModuleList(self.networks)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return torch.stack([network.probabilities(image) for network in self.networks]).mean(0)
+
+
+def export(run: Place | Run, output: Place) -> Path:
+    """Write `output` (.onnx) and, beside it and in its metadata, a JSON description of how to use it."""
+    path = Path(output)
+    if path.suffix != ".onnx":
+        raise InputError(f"{path} does not end in .onnx. Give a name such as model.onnx.")
+    model = Model(run, "cpu")
+    for file in (path, path.with_suffix(".json")):
+        require_new_file(file, 1e8)
+    plan, description = model.run.plan, json.dumps(_description(model.run), indent=1)
+    sizes = {0: torch.export.Dim("batch")} | {
+        axis: step * torch.export.Dim(name) if step > 1 else torch.export.Dim(name)
+        for axis, (name, step) in enumerate(zip("xyz", plan.multiple, strict=False), 2)
+    }
+    example = torch.zeros(2, plan.channels, *(2 * side for side in plan.patch))
+    ensemble = _Ensemble(model).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            ensemble,
+            (example,),
+            input_names=["image"],
+            output_names=["probabilities"],
+            dynamic_shapes=[sizes],
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props["moseg"] = description
+    with replacing(path) as partial:
+        program.save(partial, external_data=False)
+    write_text(path.with_suffix(".json"), description + "\n")
+    return path
+
+
+def _description(run: Run) -> dict[str, object]:
+    plan = run.plan
+    axes = [name for k, name in enumerate("RAS") if k != plan.last_axis] + ["RAS"[plan.last_axis]]
+    return {
+        "steps": [
+            "Arrange the scan as (batch, channels, *axes), each axis running towards the side named in `axes`. "
+            "A 2D network takes a volume's slices along the last axis as its batch.",
+            "Normalise each channel. With a window (low, high, mean, deviation): clip, subtract and divide. "
+            "With null: subtract the scan's mean and divide by its standard deviation.",
+            "Resample linearly to `spacing`, keeping the extent; average first along an axis that shrinks over 1.5 times.",
+            "Pad with zeros, half before (rounded down) and half after, to at least `least_size` and a multiple of `multiple_of`.",
+            "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and resample it back.",
+            "The background's probability is 1 minus the labels' sum. Each voxel takes the most probable.",
+        ],
+        "axes": ["right", "down"] if plan.pictures else axes,
+        "channels": plan.channels,
+        "windows": plan.windows,
+        "spacing": plan.spacing,
+        "least_size": plan.patch,
+        "multiple_of": plan.multiple,
+        "labels": plan.labels,
+        "observers": run.observers,
+        "masks": run.p,
+    }

@@ -1,0 +1,1 @@
+"""Scan and mask files, in and out."""

@@ -1,0 +1,120 @@
+"""From a scan to its p probability maps, and from those to a mask anywhere along the range."""
+
+from dataclasses import dataclass
+from math import ceil, prod
+
+import numpy as np
+import torch
+from monai.inferers import sliding_window_inference
+from torch import Tensor
+
+from moseg.formats.volume import Volume
+from moseg.grid import resample
+from moseg.network import Network
+from moseg.plan import Plan
+
+_WINDOW_VOXELS = {2: 2**20, 3: 2**21}
+_OVERLAP = 16  # voxels that neighbouring windows share, at least
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`shares (p, labels, x, y, z)` are probabilities in 255ths on the working grid, without the background's."""
+
+    plan: Plan
+    scan: Volume
+    shares: Tensor
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    def probabilities(self, position: float, label: int) -> Tensor:
+        """In 255ths, on the turned scan's grid. Between two outputs, cross-entropy's optimum is their mixture."""
+        lower, part = divmod(round(position * (len(self) - 1), 9), 1)
+        mixed = self.shares[int(lower), label].float()
+        if part:
+            mixed.mul_(1 - part).add_(self.shares[int(lower) + 1, label], alpha=part)
+        return resample(mixed[None], tuple(self.plan.turn(self.scan).ordered(self.scan.shape).tolist()))[0]
+
+    def mask(self, position: float) -> np.ndarray:
+        """Classes on the scan's own grid, at `position` from 0 (the first observer's end) to 1."""
+        best = self.probabilities(position, 0)
+        if len(self.plan.labels) == 1:
+            classes = (best > 127.5).view(torch.uint8)
+        else:
+            classes, background = torch.ones_like(best, dtype=torch.uint8), 255 - best
+            for label in range(1, len(self.plan.labels)):
+                share = self.probabilities(position, label)
+                classes.masked_fill_(share > best, label + 1)
+                background -= share
+                best.clamp_(min=share)
+            classes *= best > background
+        return self.plan.turn(self.scan).undo(classes[None].numpy())[0]
+
+    def masks(self) -> list[np.ndarray]:
+        return [self.mask(k / max(len(self) - 1, 1)) for k in range(len(self))]
+
+
+def disagreement(masks: list[np.ndarray] | np.ndarray) -> np.ndarray:
+    """In each voxel, how many of the masks are outvoted."""
+    disputed = np.zeros_like(masks[0], bool)
+    for mask in masks[1:]:
+        disputed |= mask != masks[0]
+    where = np.nonzero(disputed)
+    votes = np.stack([mask[where] for mask in masks])
+    result = np.zeros_like(masks[0], np.uint8)
+    result[where] = len(masks) - np.max([(votes == own).sum(0) for own in votes], 0)
+    return result
+
+
+@torch.no_grad()
+def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
+    """The mean of the networks' probabilities. Floats exist for one slab at a time, so a large scan stays small."""
+    image, p, device = plan.prepare(scan), len(networks[0].order), networks[0].order.device
+    shares = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
+
+    def ensemble(windows: Tensor) -> Tensor:
+        total = networks[0].probabilities(windows)
+        for network in networks[1:]:
+            total = total + network.probabilities(windows)
+        return total.flatten(1, 2).mul(255 / len(networks))
+
+    window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(shares))
+    overlap = [min(_OVERLAP / side, 0.5) for side in window]
+    # A 2D network sees the slices as a batch.
+    stacks = (
+        [(image[None], shares[None])]
+        if plan.dims == 3
+        else zip(
+            image.movedim(3, 0).split(at_once := max(1, _WINDOW_VOXELS[2] // 4 // prod(window))),
+            shares.movedim(3, 0).split(at_once),
+            strict=True,
+        )
+    )
+    for inputs, outputs in stacks:
+        length, depth = inputs.shape[2], window[0]
+        margin, done = min(_OVERLAP, depth // 2) // 2, 0
+        while done < length:
+            start = max(min(done - margin, length - depth), 0)
+            end = length if start + depth >= length else start + depth - margin
+            slab = sliding_window_inference(
+                inputs[:, :, start : start + depth].to(device), window, len(inputs), ensemble, overlap, mode="gaussian"
+            )
+            assert isinstance(slab, Tensor)
+            outputs[:, :, done:end] = slab[:, :, done - start : end - start].round_()
+            done = end
+    return Prediction(plan, scan, shares.unflatten(0, (p, -1)))
+
+
+def _window(plan: Plan, shape: tuple[int, ...], outputs: int) -> list[int]:
+    """As large as memory allows, since overlap is wasted work, and sized to cover the scan with little left over."""
+    budget = max(_WINDOW_VOXELS[plan.dims] * 16 // max(plan.filters[0], outputs), prod(plan.patch))
+    counts = [1] * plan.dims
+    while True:
+        window = [
+            max(ceil((length + (count - 1) * _OVERLAP) / count / step) * step, side)
+            for length, count, step, side in zip(shape, counts, plan.multiple, plan.patch, strict=True)
+        ]
+        if prod(window) <= budget:
+            return window
+        counts[max(range(plan.dims), key=lambda axis: window[axis] * (window[axis] > plan.patch[axis]))] += 1

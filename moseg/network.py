@@ -1,0 +1,83 @@
+"""MONAI networks with p outputs."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from monai.networks import nets
+from torch import Tensor, nn
+
+import core
+from moseg.plan import Plan
+from moseg.settings import Settings
+
+# Batch norm keeps a voxel's result independent of the window that it is predicted in.
+ARCHITECTURES: dict[str, Callable[[Plan, int, int], nn.Module]] = {
+    "dynunet": lambda plan, inputs, outputs: nets.DynUNet(
+        plan.dims, inputs, outputs, plan.kernels, plan.strides, plan.strides[1:], plan.filters,
+        norm_name="batch", act_name=("relu", {"inplace": True}),
+    ),
+    "unet": lambda plan, inputs, outputs: nets.UNet(
+        plan.dims, inputs, outputs, plan.filters, plan.strides[1:], num_res_units=2, norm="batch",  # type: ignore[arg-type]
+    ),
+    "segresnet": lambda plan, inputs, outputs: nets.SegResNetDS(
+        plan.dims, plan.filters[0], inputs, outputs, blocks_down=(1,) * _even_levels(plan),
+    ),
+    "attentionunet": lambda plan, inputs, outputs: nets.AttentionUnet(
+        plan.dims, inputs, outputs, plan.filters, plan.strides[1:],  # type: ignore[arg-type]
+    ),
+}  # fmt: skip
+
+
+def _even_levels(plan: Plan) -> int:
+    """How many levels a network that halves every axis can have."""
+    return min(plan.multiple).bit_length()
+
+
+class Network(nn.Module):
+    """Images `(n, channels, ...)` to logits `(p, n, labels, ...)`. The background's logit is 0."""
+
+    def __init__(self, plan: Plan, settings: Settings, p: int, observers: int) -> None:
+        super().__init__()
+        build, self.labels = ARCHITECTURES[settings.network], len(plan.labels)
+        self.conditioned = settings.method == "cosmos"
+        self.layout = torch.channels_last if plan.dims == 2 else torch.channels_last_3d
+        self.preferences: Tensor
+        self.order: Tensor
+        self.register_buffer("preferences", member_preferences(p, observers))
+        self.register_buffer("order", torch.arange(p))  # of the outputs, from the first observer's end
+        if self.conditioned:
+            trunks: list[nn.Module] = [core.Conditioned(build(plan, plan.channels + observers, self.labels))]
+        elif settings.independent:
+            trunks = [build(plan, plan.channels, self.labels) for _ in range(p)]
+        else:
+            trunks = [build(plan, plan.channels, p * self.labels)]
+        self.trunks = nn.ModuleList(trunks)
+        self.to(memory_format=self.layout)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor, preference: Tensor | None = None) -> Tensor:
+        """Given `preference (n, observers)`, a conditioned network gives the one output for it."""
+        if not torch.compiler.is_exporting():
+            images = images.contiguous(memory_format=self.layout)
+        if self.conditioned:
+            parts = [self.trunks[0](images, one) for one in (self.preferences if preference is None else [preference])]
+        else:
+            parts = [trunk(images) for trunk in self.trunks]
+        logits = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        return logits.unflatten(1, (-1, self.labels)).transpose(0, 1)
+
+    def probabilities(self, images: Tensor) -> Tensor:
+        """`(n, p, labels, ...)`, from the first observer's end to the last's."""
+        logits = self(images).transpose(0, 1).index_select(1, self.order)
+        return logits.sigmoid() if self.labels == 1 else with_background(logits, 2).softmax(2)[:, :, 1:]
+
+
+def with_background(logits: Tensor, axis: int) -> Tensor:
+    return F.pad(logits, [0, 0] * (logits.ndim - 1 - axis) + [1, 0])
+
+
+def member_preferences(p: int, observers: int) -> Tensor:
+    """Evenly spread; with fewer outputs than observers, neighbouring observers share one."""
+    if p >= observers:
+        return core.even_preferences(p, observers)
+    return F.adaptive_avg_pool1d(torch.eye(observers), p).T.contiguous()

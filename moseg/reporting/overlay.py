@@ -1,0 +1,82 @@
+"""Contours over a slice, for the report and the page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageColor
+from scipy import ndimage
+
+from moseg.formats.volume import Volume
+from moseg.grid import Turn
+
+# Okabe and Ito's colours, apart from those near the outputs' own.
+OBSERVER_COLOURS = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#FFFFFF", "#D55E00", "#0072B2")
+DISPUTED_COLOUR = "#F0E442"
+_SIDE = 640
+
+
+@dataclass(frozen=True)
+class View:
+    """A scan as slices across its coarsest axis, laid out as radiologists read them."""
+
+    turn: Turn
+    placed: bool
+    aspect: float  # a pixel's height over its width
+
+    @staticmethod
+    def of(scan: Volume) -> "View":
+        canonical = Turn.of(scan).ordered(scan.spacing)
+        turn = Turn.of(scan, int(canonical.argmax()) if canonical.max() > 1.5 * canonical[2] else 2)
+        spacing = turn.ordered(scan.spacing)
+        return View(turn, scan.affine is not None, spacing[1] / spacing[0])
+
+    def slices(self, data: np.ndarray) -> np.ndarray:
+        """`(channels, x, y, z)` as `(slice, channels, row, column)`, without a copy."""
+        stack = self.turn.apply(data).transpose(3, 0, 2, 1)
+        return stack[:, :, ::-1, ::-1] if self.placed else stack
+
+
+def default_window(scan: Volume) -> tuple[float, float]:
+    """A level and width that span all but the most extreme values."""
+    channels = scan.data if is_colour(scan) else scan.data[:1]
+    step = max(1, round((channels.size / 10**5) ** (1 / 3)))
+    sample = channels[:, ::step, ::step, ::step].astype(np.float32)
+    low, high = np.percentile(
+        np.append(sample[np.isfinite(sample)], [] if np.isfinite(sample).any() else [0]), [0.5, 99.8]
+    )
+    return float(low + high) / 2, float(high - low) or 1.0
+
+
+def is_colour(scan: Volume) -> bool:
+    return scan.affine is None and len(scan.data) == 3
+
+
+def draw(
+    pixels: np.ndarray,
+    window: tuple[float, float],
+    aspect: float,
+    contours: Sequence[tuple[np.ndarray, str, int]] = (),
+    heat: np.ndarray | None = None,
+    side: int = _SIDE,
+) -> Image.Image:
+    """`pixels (1 or 3, rows, columns)` under `heat` from 0 to 1 and each `(classes, colour, line width)`."""
+    rows, columns = pixels.shape[1:]
+    zoom = side / max(columns, rows * aspect)
+    size = max(1, round(columns * zoom)), max(1, round(rows * aspect * zoom))
+
+    def fitted(plane: np.ndarray, how: Image.Resampling = Image.Resampling.BILINEAR) -> np.ndarray:
+        return np.array(Image.fromarray(np.ascontiguousarray(plane, np.uint8)).resize(size, how))
+
+    grey = np.nan_to_num((pixels.astype(np.float32) - window[0]) / max(window[1], 1e-12) + 0.5).clip(0, 1) * 255
+    canvas = fitted(np.broadcast_to(grey, (3, rows, columns)).transpose(1, 2, 0))
+    if heat is not None:
+        share = fitted(heat * 255, Image.Resampling.NEAREST)
+        hot = share > 0
+        cover = (0.35 + 0.5 * share[hot] / 255)[:, None]
+        canvas[hot] = canvas[hot] * (1 - cover) + cover * ImageColor.getrgb(DISPUTED_COLOUR)
+    for classes, colour, width in contours:
+        for label in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:
+            inside = fitted((classes == label) * np.uint8(255)) > 127
+            canvas[inside & ~ndimage.minimum_filter(inside, width + 1 if width > 1 else 3)] = ImageColor.getrgb(colour)
+    return Image.fromarray(canvas)

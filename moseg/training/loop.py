@@ -1,0 +1,153 @@
+"""Trains one fold's network."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from core.app.device import fast_dtype
+from core.app.errors import InputError
+from core.app.records import read_tensors, reading, write_tensors
+from moseg.runs import Run
+from moseg.training.cache import Cache
+from moseg.training.objective import Objective, observer_losses
+from moseg.training.patches import Patches
+from moseg.training.team import Team
+
+_RATE, _DECAY, _WARM_UP = 1.5e-2, 0.05, 0.05
+_CURVE_POINTS, _VALIDATION_BATCHES, _SAVE_EVERY = 20, 4, 15.0
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point of the learning curves: the mean losses, `(p, observers)`."""
+
+    step: int
+    training: list[list[float]]
+    validation: list[list[float]]
+
+
+def learning_rate(fraction: float) -> float:
+    return _RATE * min(0.02 + fraction / _WARM_UP, 1) * min((1 - fraction) / 0.7 + 0.005, 1)
+
+
+class Trainer:
+    def __init__(self, run: Run, fold: int, cache: Cache, validation: Sequence[int], team: Team) -> None:
+        self.run, self.fold, self.team, device = run, fold, team, team.device
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(run.settings.seed + fold)
+            self.network = run.new_network().to(device)
+        self.shared = team.shared(self.network)
+        self.objective = Objective(run.settings, self.network.preferences).to(device)
+        self.optimizer = torch.optim.AdamW(
+            self.network.parameters(), _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True
+        )
+        training = sorted(set(range(len(cache.shapes()))) - set(validation))
+        self.patches, self.held_out = (Patches(cache, run.plan, cases, device) for cases in (training, validation))
+        self.steps, self.fraction, self.seconds, self.waited = 0, 0.0, 0.0, 0.0
+        self.curve: list[Point] = []
+
+    def train(self, clock: Callable[[], float], checkpoint: Path, report: Callable[[bool], None]) -> None:
+        """Step until `clock`, the share of the training that is over, reaches 1. `report` is told if the curve grew."""
+        saved = time.monotonic()
+        try:
+            while (fraction := self.team.from_leader(clock)) < 1 or not self.steps:
+                self.fraction = min(fraction, 1)
+                self._step()
+                if due := self.team.leads and self.fraction * _CURVE_POINTS >= len(self.curve) + 1:
+                    self._validate()
+                if self.team.leads and time.monotonic() - saved > _SAVE_EVERY:
+                    self.save(checkpoint)
+                    saved = time.monotonic()
+                report(due)
+        except KeyboardInterrupt:
+            if self.team.leads:
+                self.save(checkpoint)
+            raise
+        self.fraction = 1.0
+        self._validate()
+
+    def _step(self) -> None:
+        start, settings, team = time.monotonic(), self.run.settings, self.team
+        random = np.random.default_rng([settings.seed, self.fold, self.steps, team.rank])
+        images, targets = self.patches.draw(max(2, math.ceil(self.run.plan.batch / team.size)), random)
+        self.waited += time.monotonic() - start
+        with self._mixed_precision():
+            logits = self.shared(images, self.objective.draw(len(images), int(random.integers(2**62))))
+        losses = observer_losses(logits, targets, settings.loss)
+        self.optimizer.zero_grad()
+        self.objective(losses, logits).backward()
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self.fraction)
+        self.optimizer.step()
+        self.objective.observe(team.mean(losses.detach().mean(0)), self.fraction)
+        self.steps += 1
+        self.seconds += time.monotonic() - start
+
+    def _mixed_precision(self) -> torch.autocast:
+        device = self.team.device
+        return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+
+    @torch.no_grad()
+    def _mean_losses(self, patches: Patches) -> Tensor:
+        """On the same patches each time."""
+        random, losses = np.random.default_rng(0), []
+        self.network.eval()
+        for _ in range(_VALIDATION_BATCHES):
+            images, targets = patches.draw(self.run.plan.batch, random, augment=False)
+            with self._mixed_precision():
+                logits = self.network(images)
+            losses.append(observer_losses(logits, targets, self.run.settings.loss))
+        self.network.train()
+        return torch.cat(losses).mean(0)
+
+    def _validate(self) -> None:
+        training, validation = self._mean_losses(self.patches), self._mean_losses(self.held_out)
+        if not torch.stack([training, validation]).isfinite().all():
+            raise InputError(
+                "The losses became NaN or infinite. Look for extreme values in the scans, or try another --seed."
+            )
+        if not self.objective.drifts:  # the other methods do not say which output ends up where
+            self.network.order.copy_((training[:, 0] - training[:, -1]).argsort(stable=True))
+        order = self.network.order
+        self.curve.append(Point(self.steps, training[order].tolist(), validation[order].tolist()))
+
+    def save(self, path: Path) -> None:
+        tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        tensors |= {f"objective.{name}": value for name, value in self.objective.state_dict().items()}
+        for index, state in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer.{index}.{name}": value for name, value in state.items()}
+        tensors["clock"] = torch.tensor([self.steps, self.fraction, self.seconds, self.waited], dtype=torch.float64)
+        tensors["curve.steps"] = torch.tensor([point.step for point in self.curve])
+        tensors["curve.losses"] = torch.tensor([[point.training, point.validation] for point in self.curve])
+        write_tensors(path, tensors)
+
+    def restore(self, path: Path) -> None:
+        tensors = read_tensors(path)
+
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+        with reading(path):
+            self.network.load_state_dict(under("network."))
+            self.objective.load_state_dict(under("objective."))
+            # The fused optimiser walks its moments in the parameter's own memory order.
+            state = {
+                index: {
+                    name: torch.empty_like(parameter).copy_(value) if value.ndim else value
+                    for name, value in moments.items()
+                }
+                for index, parameter in enumerate(self.network.parameters())
+                if (moments := under(f"optimizer.{index}."))
+            }
+            self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
+            steps, self.fraction, self.seconds, self.waited = tensors["clock"].tolist()
+            self.steps = int(steps)
+            self.curve = [
+                Point(step, *losses)
+                for step, losses in zip(tensors["curve.steps"].tolist(), tensors["curve.losses"].tolist(), strict=True)
+            ]

@@ -1,0 +1,72 @@
+"""One loss for each output and observer, and the weights that make them one."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import core
+from moseg.network import with_background
+from moseg.settings import Settings
+
+_REFERENCE = 20.0  # the paper's: so far out that the two ends follow their own observers alone
+_DICE_SHARE = 0.5
+_HV_FROM, _DRIFT, _MEMORY = 0.3, 0.03, 0.98
+
+
+def observer_losses(logits: Tensor, targets: Tensor, loss: str) -> Tensor:
+    """`(n, p, observers)` from logits `(p, n, labels, ...)` and targets `(n, observers, labels, ...)`."""
+    logits, targets = logits.flatten(3).float().contiguous(), targets.flatten(3)
+    log_total = F.softplus(logits[:, :, 0]) if logits.shape[2] == 1 else with_background(logits, 2).logsumexp(2)
+    matched = logits.transpose(0, 1).flatten(2) @ targets.flatten(2).mT
+    losses = log_total.mean(2).T.unsqueeze(2) - matched / logits.shape[3]
+    if loss == "ce":
+        return losses.clamp(min=0)
+    # Dice over the whole batch: a patch with an empty mask has none of its own.
+    shares = (logits - log_total.unsqueeze(2)).exp()
+    overlap = (shares.permute(1, 2, 0, 3) @ targets.permute(0, 2, 3, 1)).sum(0)
+    total = shares.sum((1, 3)).T.unsqueeze(2) + targets.sum((0, 3)).T.unsqueeze(1)
+    return (losses + _DICE_SHARE * (1 - (2 * overlap + 1) / (total + 1)).mean(0)).clamp(min=0)
+
+
+class Objective(nn.Module):
+    """Weights the losses by the chosen method. Its buffers are part of a checkpoint.
+
+    By default each output starts with its linear weights and then drifts to the hypervolume weights of
+    the running mean losses. Many patches hold no disagreement, and there the paper's weights for each
+    sample pull all outputs to the middle; this way they stay spread, and keep their order on every scan.
+    """
+
+    def __init__(self, settings: Settings, preferences: Tensor) -> None:
+        super().__init__()
+        self.drifts = settings.method == "hv" and not settings.per_sample
+        # COSMOS's cosine must stay small beside losses of about 0.1; the corners matter most to users.
+        self.weighting = core.make_weighting(
+            settings.method,
+            reference=_REFERENCE,
+            preferences=preferences,
+            stacked=True,
+            lambda_=0.01,
+            concentration=0.5,
+        )
+        self.weights: Tensor
+        self.means: Tensor
+        self.register_buffer("weights", F.normalize(preferences, dim=1))
+        self.register_buffer("means", torch.zeros_like(preferences))
+
+    def draw(self, count: int, seed: int) -> Tensor | None:
+        """For COSMOS, a new preference for each patch."""
+        if not isinstance(self.weighting, core.COSMOS):
+            return None
+        return self.weighting.draw((count, 1, self.means.shape[1]), torch.Generator().manual_seed(seed))[:, 0]
+
+    def forward(self, losses: Tensor, logits: Tensor) -> Tensor:
+        total = (losses.mean(0) * self.weights).sum() if self.drifts else self.weighting(losses, [logits])
+        return total / losses.shape[1]
+
+    def observe(self, means: Tensor, fraction: float) -> None:
+        """Take in a step's mean losses, `fraction` of the way through the training."""
+        self.means.lerp_(means.expand_as(self.means), 1 - _MEMORY)
+        if self.drifts and fraction > _HV_FROM:
+            spread = (core.domination_ranks(self.means) == 0).all()
+            in_order = (self.means[:, 0].argmin() == self.weights[:, 0].argmax()) & spread
+            self.weights.lerp_(self.weighting.weights(self.means), _DRIFT * in_order)

@@ -1,0 +1,87 @@
+"""Batches of augmented patches from the cache."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from monai.networks.layers import AffineTransform
+from torch import Tensor
+
+from moseg.plan import Plan
+from moseg.training.cache import Cache
+
+_ON_OBJECT = 0.5  # the share of patches that are sure to hold some of a label
+_WARPED = 0.5  # the share of patches that are turned and zoomed a little
+_MOST_TURN, _MOST_ZOOM = 0.3, 0.15
+
+
+class Patches:
+    """Gives images `(n, channels, *patch)` and targets `(n, observers, labels, *patch)`, without the background."""
+
+    def __init__(self, cache: Cache, plan: Plan, cases: Sequence[int], device: torch.device) -> None:
+        self.cache, self.plan, self.cases, self.device = cache, plan, cases, device
+        self.shapes, self.sides = cache.shapes(), (*plan.patch, 1)[:3]
+        self.labels = torch.arange(1, len(plan.labels) + 1, device=device).view(-1, *[1] * plan.dims)
+        self.warp = AffineTransform(normalized=True, align_corners=False, padding_mode="reflection")
+
+    def draw(self, count: int, random: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
+        plan = self.plan
+        crops = [self._crop(self.cases[k], random) for k in random.integers(len(self.cases), size=count)]
+        # Mirroring would swap structures that differ only in their side, so only a lone label gets it.
+        if augment and len(plan.labels) == 1:
+            crops = [self._mirrored(crop, random) for crop in crops]
+        batch = torch.from_numpy(np.stack(crops)).to(self.device, non_blocking=True).float()
+        batch = batch.view(count, -1, *plan.patch)
+        targets = (batch[:, plan.channels :].unsqueeze(2) == self.labels).float()
+        images = batch[:, : plan.channels]
+        if not augment:
+            return images, targets
+
+        if warped := int(count * _WARPED + random.random()):
+            both = torch.cat([images[:warped], targets[:warped].flatten(1, 2)], 1)
+            both = self.warp(both, self._tensor([self._matrix(random) for _ in range(warped)]))
+            images[:warped], targets[:warped] = (
+                both[:, : plan.channels],
+                both[:, plan.channels :].view_as(targets[:warped]),
+            )
+        gain, shift = self._tensor(random.normal(size=(2, count, 1, *[1] * plan.dims)))
+        return images * (0.15 * gain).exp() + 0.15 * shift, targets
+
+    def _tensor(self, values: object) -> Tensor:
+        return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=True)
+
+    def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
+        shape = self.shapes[index]
+        centre = random.random(3) * shape[1:]
+        if random.random() < _ON_OBJECT and len(centres := self.cache.centres(index)):
+            centre = np.unravel_index(centres[random.integers(len(centres))], shape[1:]) + (
+                random.random(3) - 0.5
+            ) * 0.6 * (np.array(self.sides) - 1)
+        source, target = [slice(None)], [slice(None)]
+        for middle, side, length in zip(centre.tolist(), self.sides, shape[1:], strict=True):
+            start = min(max(int(middle) - side // 2, 0), max(length - side, 0))
+            offset = int(random.random() * (side - length + 1)) if side > length else 0
+            source.append(slice(start, start + side))
+            target.append(slice(offset, offset + min(side, length)))
+        crop = np.zeros((shape[0], *self.sides), np.float16)
+        crop[tuple(target)] = self.cache.voxels(index, shape)[tuple(source)]
+        return crop
+
+    def _mirrored(self, crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        flips = random.random(4) < 0.5
+        square = (
+            self.plan.dims == 2
+            and self.sides[0] == self.sides[1]
+            and np.ptp(self.plan.spacing) < 0.05 * self.plan.spacing[0]
+        )
+        crop = np.flip(crop, [axis + 1 for axis in range(3) if flips[axis]])
+        return crop.swapaxes(1, 2) if square and flips[3] else crop
+
+    def _matrix(self, random: np.random.Generator) -> np.ndarray:
+        """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""
+        dims, extent = self.plan.dims, np.multiply(self.plan.patch, self.plan.spacing)
+        a, b = np.argsort(np.multiply(self.plan.spacing, 1 + 0.5 * random.random(dims)))[:2]
+        angle, zoom = random.uniform(-1, 1, 2) * (_MOST_TURN, _MOST_ZOOM)
+        turn = np.eye(dims)
+        turn[[a, a, b, b], [a, b, a, b]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)
+        return np.pad(np.exp(zoom) * turn * extent / extent[:, None], ((0, 0), (0, 1)))

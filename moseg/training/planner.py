@@ -1,0 +1,127 @@
+"""Makes the plan from each case's fingerprint, by rules in the manner of nnU-Net (Isensee et al., 2021)."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import torch
+from nibabel.orientations import io_orientation
+
+from core.app.device import free_memory
+from moseg.cases.survey import Outlined
+from moseg.grid import Turn
+from moseg.plan import Plan
+
+_FEW_SLICES = 8  # thinner volumes are learnt slice by slice
+_SAMPLE = 256
+
+
+@dataclass(frozen=True)
+class Budget:
+    patch_voxels: int
+    step_voxels: int
+    filters: tuple[int, ...]
+    thickest: (
+        float  # objects thicker than this, in voxels, are learnt on a coarser grid, so that a patch sees them whole
+    )
+
+
+_BUDGETS = {
+    ("cpu", 2): Budget(96**2, 8 * 96**2, (16, 32, 64, 96), 8),
+    ("cpu", 3): Budget(48**3, 2 * 40**3, (16, 32, 64, 96), 4),
+    ("gpu", 2): Budget(256**2, 16 * 256**2, (32, 64, 128, 256, 320, 320), 32),
+    ("gpu", 3): Budget(128**3, 2 * 128**3, (32, 64, 128, 256, 320), 16),
+}
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    shape: np.ndarray  # these two in the order of `Turn.of(scan)`
+    spacing: np.ndarray
+    axes: np.ndarray  # the anatomical axis of each
+    is_picture: bool
+    lowest: np.ndarray  # of each channel
+    inside: np.ndarray  # (channels, n): a sample of the values under the masks
+    thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
+
+
+def fingerprint(case: Outlined) -> Fingerprint:
+    scan, marked = case.scan, case.masks.any(0)
+    turn, values = Turn.of(scan), scan.data[:, marked]
+    surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
+    return Fingerprint(
+        turn.ordered(scan.shape),
+        turn.ordered(scan.spacing),
+        turn.ordered(io_orientation(scan.placement)[:, 0]),
+        scan.affine is None,
+        np.fmin.reduce(scan.data, (1, 2, 3)),
+        np.nan_to_num(values[:, :: values.shape[1] // _SAMPLE + 1].astype(np.float32), posinf=0, neginf=0),
+        values.shape[1] / surface if surface else 0,
+    )
+
+
+def make_plan(
+    prints: list[Fingerprint], labels: tuple[int, ...], outputs: int, copies: int, device: torch.device
+) -> Plan:
+    """`outputs` masks are to come from `copies` networks, which all have to fit the memory."""
+    shapes, spacings = np.array([f.shape for f in prints]), np.array([f.spacing for f in prints])
+    shape, spacing = np.median(shapes, 0), np.median(spacings, 0)
+    thin = int(shape.argmin())
+    dims, last_axis = 3, 2
+    if shape[thin] < _FEW_SLICES or (shapes == 1).any():
+        dims, last_axis = 2, int(np.median([f.axes[thin] for f in prints]))
+        shape, spacing = np.delete(shape, thin), np.delete(spacing, thin)
+    extent = shape * spacing
+
+    budget = _BUDGETS["cpu" if device.type == "cpu" else "gpu", dims]
+    thickness = np.median([f.thickness for f in prints if f.thickness] or [0])
+    spacing = np.maximum(spacing, min(thickness / budget.thickest, 4 * spacing.min()))
+
+    # Activations and their gradients, in float32, with room to spare.
+    bytes_per_voxel = 4 * (40 * budget.filters[0] * copies + 8 * outputs * (len(labels) + 1))
+    step_voxels = min(budget.step_voxels, free_memory(device) // 2 // bytes_per_voxel)
+    patch = np.maximum(extent / spacing, 8)
+    while patch.prod() > max(min(budget.patch_voxels, step_voxels // 2), 8**dims):
+        patch[np.where(patch > 8, patch * spacing, 0).argmax()] *= 0.98
+    kernels, strides = _levels(patch, spacing, len(budget.filters))
+    multiple = np.prod(strides, 0)
+    sides = tuple((np.round(patch / multiple) * multiple).astype(int).tolist())
+
+    channels = max(len(f.lowest) for f in prints)
+    return Plan(
+        dims=dims,
+        channels=channels,
+        labels=labels,
+        pictures=prints[0].is_picture,
+        last_axis=last_axis,
+        spacing=tuple(spacing.tolist()),
+        windows=tuple(None if prints[0].is_picture else _ct_window(prints, k) for k in range(channels)),
+        patch=sides,
+        batch=int(np.clip(round(step_voxels / prod(sides)), 2, 32)),
+        kernels=kernels,
+        strides=strides,
+        filters=budget.filters[: len(strides)],
+    )
+
+
+def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tuple[int, ...], ...], ...]:
+    """Kernels and strides. An axis with thick slices is left alone until the others have been pooled to match."""
+    kernels, strides, stride = [], [], np.ones(len(patch), int)
+    while len(strides) < 3 or (len(strides) < most and stride.max() > 1):
+        patch, spacing = patch / stride, spacing * stride
+        fine = spacing < 2 * spacing.min()
+        kernels.append(tuple(np.where(fine, 3, 1).tolist()))
+        strides.append(tuple(stride.tolist()))
+        stride = np.where(fine & (patch >= 7), 2, 1)
+    return tuple(kernels), tuple(strides)
+
+
+def _ct_window(prints: list[Fingerprint], channel: int) -> tuple[float, ...] | None:
+    """Air at about -1000 marks Hounsfield units, whose absolute values matter."""
+    if not -8200 <= np.median([f.lowest[channel] for f in prints]) <= -900:
+        return None
+    inside = np.concatenate([f.inside[channel] for f in prints])
+    low, high = np.percentile(inside, [0.5, 99.5]).tolist()
+    # The margin keeps the object's edge apart from what surrounds it.
+    margin = max(0.25 * (high - low), 50)
+    return low - margin, high + margin, float(inside.mean()), (high - low + 2 * margin) / 4

@@ -1,0 +1,126 @@
+"""Takes a prepared run through its folds to the report, within the time allowed."""
+
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from core.app.progress import Listener, Progress
+from core.app.records import write_tensors
+from moseg.inference import infer
+from moseg.reporting.report import Scores, write_report
+from moseg.runs import Run
+from moseg.settings import DEFAULT_MINUTES
+from moseg.training.cache import Cache
+from moseg.training.loop import Trainer
+from moseg.training.preparation import CACHE
+from moseg.training.team import Team
+
+_REPORT_SECONDS = 3.5  # plots, the page, and the interpreter's exit
+_LEAST_SHARE = 0.25  # of the time goes to training, however long everything else takes
+
+
+class Session:
+    def __init__(self, run: Run, team: Team, started: float, progress: Listener) -> None:
+        """`started` is when the command began, on the monotonic clock."""
+        self.run, self.team, self.started, self.progress = run, team, started, progress
+        self.cache = Cache(run.folder / CACHE)
+        settings = run.settings
+        self.allowed = 60 * (settings.minutes or DEFAULT_MINUTES[run.plan.dims] * settings.folds)
+        self.deadline, self.reserve, self.measured = started + self.allowed, _REPORT_SECONDS, False
+
+    def complete(self) -> None:
+        run, folds = self.run, self.run.settings.folds
+        for fold in range(len(run.histories), folds):
+            trainer = Trainer(run, fold, self.cache, run.validation[fold], self.team)
+            if self._checkpoint(fold).exists():
+                trainer.restore(self._checkpoint(fold))
+            if self.deadline == self.started + self.allowed:  # a resumed run has only its remaining share
+                self.deadline -= self.allowed * (fold + trainer.fraction) / folds
+            trainer.train(self._clock(trainer), self._checkpoint(fold), lambda grew: self._report(trainer, grew))  # noqa: B023
+            history = {"steps": trainer.steps, "seconds": trainer.seconds, "seconds_waiting_for_data": trainer.waited}
+            run.histories += ({**history, "curve": [asdict(point) for point in trainer.curve]},)
+            if self.team.leads:
+                write_tensors(run.weights_file(fold), trainer.network.state_dict())
+                run.save()
+        if self.team.leads:
+            self._score()
+
+    def _checkpoint(self, fold: int) -> Path:
+        return self.cache.folder / f"fold-{fold + 1}.safetensors"
+
+    def _clock(self, trainer: Trainer) -> Callable[[], float]:
+        """The share of this fold's training that is over."""
+        if steps := self.run.settings.steps:
+            return lambda: trainer.steps / steps
+        last = time.monotonic()
+
+        def fraction() -> float:
+            nonlocal last
+            if not self.measured and trainer.fraction > 0.4:
+                self._measure_reserve(trainer)
+            # Time left is shared out anew at each step, so that the schedule ends on time whatever else happens.
+            now, left = time.monotonic(), 1 - trainer.fraction
+            folds_left = self.run.settings.folds - trainer.fold - 1 + left
+            seconds_a_fold = max(
+                (self.deadline - self.reserve - last) / max(folds_left, 1e-9),
+                _LEAST_SHARE * self.allowed / self.run.settings.folds,
+            )
+            passed, last = now - last, now
+            return trainer.fraction + passed / seconds_a_fold
+
+        return fraction
+
+    def _measure_reserve(self, trainer: Trainer) -> None:
+        """Score a few cases now, to learn how long scoring all of them will take at the end."""
+        held_out, shapes = [k for fold in self.run.validation for k in fold], self.cache.shapes()
+        scores, voxels, start = Scores(self.run.observers, most_samples=0), 0, time.monotonic()
+        for index in held_out:
+            case = self.cache.load(index)
+            scores.add(case, infer(self.run.plan, [trainer.network.eval()], case.scan).masks(), 0)
+            voxels += prod(shapes[index])
+            if time.monotonic() - start > 0.5:
+                break
+        trainer.network.train()
+        self.reserve += (
+            1.3 * (time.monotonic() - start) * sum(prod(shapes[k]) for k in held_out) / voxels + 0.01 * self.allowed
+        )
+        self.measured = True
+
+    def _report(self, trainer: Trainer, grew: bool) -> None:
+        run, folds = self.run, self.run.settings.folds
+        done = (trainer.fold + trainer.fraction) / folds
+        left = self.deadline - time.monotonic()
+        if run.settings.steps:
+            left = trainer.seconds / trainer.steps * run.settings.steps * folds * (1 - done)
+        message = f"Fold {trainer.fold + 1} of {folds}, step" if folds > 1 else "Step"
+        message += f" {trainer.steps}" + (
+            f", validation loss {np.min(trainer.curve[-1].validation, 0).mean():.3f}" if trainer.curve else ""
+        )
+        self.progress(
+            Progress(
+                message,
+                done,
+                max(left, 0),
+                run.folder,
+                detail=[asdict(point) for point in trainer.curve] if grew else None,
+            )
+        )
+
+    def _score(self) -> None:
+        run, scores = self.run, Scores(self.run.observers, self.run.notes)
+        for fold, held_out in enumerate(run.validation):
+            network = run.network(fold, self.team.device)
+            for index in held_out:
+                self.progress(Progress(f"Scoring: {len(scores.cases)} of {sum(map(len, run.validation))}", 1.0))
+                case = self.cache.load(index)
+                scores.add(case, infer(run.plan, [network], case.scan).masks(), run.groups[index])
+        write_report(run.folder, run, scores, "Cross-validation" if run.settings.folds > 1 else "Validation")
+        run.finished = True
+        run.save()
+        shutil.rmtree(self.cache.folder)
+        self.progress(Progress(scores.summary(), 1.0, notice=True))

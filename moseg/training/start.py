@@ -1,0 +1,99 @@
+"""`moseg train`: starting and resuming a run."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from core.app.device import choose_device, keep_freed_memory
+from core.app.errors import InputError
+from core.app.files import Place, claimed, new_run_folder, replacing
+from core.app.progress import Listener, Progress, silent
+from moseg.cases.sources import find_cases
+from moseg.cases.survey import survey
+from moseg.phantoms import write_phantoms
+from moseg.runs import Run, open_run
+from moseg.settings import DEMO_MINUTES, Reading, Settings
+from moseg.training.preparation import CACHE, prepare_run
+from moseg.training.session import Session
+from moseg.training.team import Team
+
+EXAMPLES = "synthetic-cases"
+
+
+def train(
+    table: Place | None = None,
+    *,
+    images: Place | Sequence[Place] = (),
+    observers: Sequence[Place] = (),
+    output: Place | None = None,
+    structures: Sequence[str] = (),
+    object: str = "auto",
+    device: str = "auto",
+    progress: Listener = silent,
+    started: float | None = None,
+    **options: Any,
+) -> Run:
+    """Train on a table of cases, or on folders or patterns; with neither, on synthetic phantoms.
+
+    Args:
+        output: a new or empty folder; by default a fresh one here.
+        structures, object: see `Reading`.
+        started: the `time.monotonic()` from which `minutes` counts; by default now.
+        options: the fields of `Settings`.
+    """
+    started = time.monotonic() if started is None else started
+    settings, reading = Settings(**options), Reading(tuple(structures), object)
+    demo = table is None and not images and not observers
+    if demo and settings.minutes is None and settings.steps is None:
+        settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
+    team = Team(choose_device(device))
+
+    with ExitStack() as held:
+
+        def prepare() -> Path:
+            cases = None if demo else find_cases(table, images=images, observers=observers)
+            folder = held.enter_context(new_run_folder(output, "moseg-run"))
+            if cases is None:
+                with replacing(folder / EXAMPLES) as partial:
+                    partial.mkdir()
+                    write_phantoms(partial)
+                cases = find_cases(folder / EXAMPLES / "cases.csv")
+            found = survey(cases, reading, progress)
+            found.require_sound()
+            for note in found.notes:
+                progress(Progress(f"Note: {note}", notice=True))
+            return prepare_run(folder, found, settings, team.device, demo, progress).folder
+
+        return _complete(team.from_leader(prepare), team, started, progress)
+
+
+def resume(run: Place, *, device: str = "auto", progress: Listener = silent, started: float | None = None) -> Run:
+    """Continue an interrupted run, with its own settings and for the rest of its time."""
+    started = time.monotonic() if started is None else started
+    team = Team(choose_device(device))
+    if (opened := open_run(run)).finished:
+        progress(Progress(f"{run} has already finished.", notice=True))
+        return opened
+    with ExitStack() as held:
+        team.from_leader(lambda: held.enter_context(claimed(opened.folder)))
+        return _complete(opened.folder, team, started, progress)
+
+
+def _complete(folder: Path, team: Team, started: float, progress: Listener) -> Run:
+    if not (folder / CACHE).is_dir():
+        raise InputError(
+            f"{folder / CACHE} is missing. Every machine must see the whole run folder; if it is gone, train again."
+        )
+    keep_freed_memory()
+    run = open_run(folder)
+    try:
+        Session(run, team, started, progress if team.leads else silent).complete()
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(
+            f'The training so far is saved. Continue with: moseg train --resume "{folder}"'
+        ) from None
+    team.from_leader(lambda: None)  # no process returns before the report is written
+    return open_run(folder)

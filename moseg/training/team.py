@@ -1,0 +1,60 @@
+"""The processes that torchrun started, or the one process when it did not."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from core.app.errors import InputError
+
+T = TypeVar("T")
+
+
+class Team:
+    """The leader alone reads the cases and writes the run folder, which every process must be able to see."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.size = device, int(os.environ.get("WORLD_SIZE", 1))
+        self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
+        if self.size > 1 and not dist.is_initialized():
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            # The others wait while the leader checks and prepares a large data set.
+            dist.init_process_group(
+                "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6)
+            )
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """The leader's result, or its InputError, in every process."""
+        if self.size == 1:
+            return work()
+        box: list[Any] = [None]
+        if self.leads:
+            try:
+                box[0] = work()
+            except InputError as error:
+                box[0] = error
+        dist.broadcast_object_list(box, device=torch.device("cpu"))
+        if isinstance(box[0], InputError):
+            raise box[0]
+        return box[0]
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            values = values.clone()
+            dist.all_reduce(values)
+        return values / self.size
+
+    def shared(self, network: nn.Module) -> nn.Module:
+        if self.size == 1:
+            return network
+        # Without buffer broadcasts the leader can validate on its own.
+        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)

@@ -1,0 +1,3 @@
+from mostyle.cli import main
+
+main(prog_name="mostyle")

@@ -1,0 +1,40 @@
+"""The first and second moments of a feature map: all that a style distance sees of an image."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class _Moments(torch.autograd.Function):
+    """By hand, the backward pass is one product, and channels-last features are never copied."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, shares: Tensor | None) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(rows, shares)
+        n, count, channels = rows.shape
+        weighted = rows if shares is None else rows * shares
+        # Each piece is rounded to bfloat16 on its own, so the errors average out in the float32 sum.
+        pieces = next(k for k in (16, 8, 4, 2, 1) if count % k == 0 and (k == 1 or count // k >= 8 * channels))
+        left, right = weighted.view(n * pieces, -1, channels), rows.view(n * pieces, -1, channels)
+        first = (left.new_ones(len(left), 1, left.shape[1]) @ left).view(n, pieces, channels)
+        second = (left.mT @ right).view(n, pieces, channels, channels)
+        return first.sum(1, dtype=torch.float32), second.sum(1, dtype=torch.float32)
+
+    @staticmethod
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, None]:
+        (rows, shares), (first, second) = ctx.saved_tensors, slopes
+        gradient = torch.baddbmm(first.unsqueeze(1).to(rows.dtype), rows, (second + second.mT).to(rows.dtype))
+        return gradient if shares is None else gradient.mul_(shares), None
+
+
+def moment_sums(features: Tensor, region: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Sums over the pixels, weighted by `region (1, 1, h, w)`, of the features `(n, c)` and their products `(n, c, c)`."""
+    rows = features.permute(0, 2, 3, 1).flatten(1, 2).contiguous()
+    return _Moments.apply(rows, None if region is None else region.reshape(1, -1, 1).to(rows.dtype))
+
+
+def at_layer(region: Tensor, layer: int) -> Tensor:
+    """A map over the pixels, pooled as the network pools on the way to style layer `layer`."""
+    return F.avg_pool2d(region, 2**layer)

@@ -1,0 +1,135 @@
+"""The run folder. It refers to nothing outside itself, so it can be moved."""
+
+import shlex
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from PIL import Image
+
+from core.app.errors import InputError
+from core.app.files import Place
+from core.app.records import read_record, write_record
+from mostyle.pictures import fitted_size, read_picture, resized, write_picture
+from mostyle.settings import MAX_SIZE, Settings
+
+FORMAT_VERSION = 1
+_STRENGTH_WORDS = {0.2: "A touch of", 0.37: "Lightly", 0.58: "Halfway to", 0.85: "Mostly", float("inf"): "Fully"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    photo: Image.Image
+    paintings: list[Image.Image]
+    protect: Image.Image | None  # white stays the photo
+    regions: list[Image.Image | None]  # for each style; white takes it
+
+
+@dataclass(frozen=True)
+class Result:
+    """One image. `distances` and `weights` are for the photo, then each style; `mix` is each style's share."""
+
+    file: str
+    distances: list[float]
+    weights: list[float]
+    mix: list[float]
+    strength: float
+
+
+@dataclass
+class Run:
+    folder: Path
+    settings: Settings
+    photo: str  # these two are the files' names, without their folders
+    styles: list[str]
+    protected: bool
+    confined: list[int]  # the styles, from 1, that have a mask
+    between: list[int]  # the two images of another run that this one lies between, if it does
+    results: list[Result]  # nearest to the photo first
+    finished: bool = False
+
+    @property
+    def images(self) -> list[Path]:
+        return [self.folder / result.file for result in self.results]
+
+    @property
+    def sheet(self) -> Path:
+        return self.folder / "sheet.png"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def style_names(self) -> list[str]:
+        names = [Path(name).stem.replace("_", " ") for name in self.styles]
+        return [f"{name} ({k})" if names.count(name) > 1 else name for k, name in enumerate(names, 1)]
+
+    def label(self, result: Result) -> str:
+        names = [name for name, share in zip(self.style_names, result.mix, strict=True) if share > 0.01]
+        what = " + ".join(names) if len(names) <= 2 else f"a blend of {len(names)} styles"
+        if self.settings.styles_only:
+            return what
+        return f"{next(word for limit, word in _STRENGTH_WORDS.items() if result.distances[0] < limit)} {what}"
+
+    def result(self, number: int) -> Result:
+        if not 1 <= number <= len(self.results):
+            advice = f"Choose from 1 to {len(self.results)}." if self.results else "Continue it with --resume."
+            raise InputError(f"{self.folder} has no image {number}. {advice}")
+        return self.results[number - 1]
+
+    def command(self) -> str:
+        """The command that repeats the run, in a folder that holds its files."""
+        if self.between:
+            return shlex.join(["mostyle", "between", "RUN", *map(str, self.between), "-p", str(self.settings.p)])
+        words = ["mostyle", self.photo, "--styles", *self.styles]
+        for field in fields(Settings):
+            if (value := getattr(self.settings, field.name)) != field.default:
+                words += [
+                    "-p" if field.name == "p" else "--" + field.name.replace("_", "-"),
+                    *[str(value)] * (value is not True),
+                ]
+        words += ["--protect", "MASK"] * self.protected + [
+            word for k in self.confined for word in ("--confine", str(k), "MASK")
+        ]
+        return shlex.join(words)
+
+    def save(self) -> None:
+        content = asdict(self)
+        del content["folder"]
+        write_record(self.folder, "mostyle", FORMAT_VERSION, content)
+
+    def store_sources(self, sources: Sources, folder: Path) -> None:
+        """Copies without metadata, large enough for any print."""
+        named = {"photo.jpg": sources.photo, "protect.png": sources.protect}
+        for k, (painting, region) in enumerate(zip(sources.paintings, sources.regions, strict=True), 1):
+            named |= {f"style-{k}.jpg": painting, f"region-{k}.png": region}
+        for name, picture in named.items():
+            if picture is not None:
+                write_picture(
+                    folder / name, resized(picture, fitted_size(picture.size, min(max(picture.size), MAX_SIZE)))
+                )
+
+    def sources(self, long_side: int | None = None) -> Sources:
+        """With the photo at the run's own size, or at another."""
+
+        def stored(name: str) -> Image.Image:
+            return read_picture(self.folder / "sources" / name)
+
+        photo = read_picture(self.folder / "photo.png") if long_side is None else stored("photo.jpg")
+        numbers = range(1, len(self.styles) + 1)
+        return Sources(
+            resized(photo, fitted_size(photo.size, long_side or max(photo.size))),
+            [stored(f"style-{k}.jpg") for k in numbers],
+            stored("protect.png").convert("L") if self.protected else None,
+            [stored(f"region-{k}.png").convert("L") if k in self.confined else None for k in numbers],
+        )
+
+
+def open_run(folder: Place | Run) -> Run:
+    if isinstance(folder, Run):
+        folder = folder.folder
+    with read_record(Path(folder), "mostyle", FORMAT_VERSION) as record:
+        content = {key: value for key, value in record.items() if not key.startswith("format")}
+        content["settings"] = Settings(**record["settings"])
+        content["results"] = [Result(**{**result, "file": f"{k}.png"}) for k, result in enumerate(record["results"], 1)]
+        return Run(Path(folder), **content)

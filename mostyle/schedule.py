@@ -1,0 +1,70 @@
+"""The sizes that an image passes through, from coarse to fine, and the work at each."""
+
+from dataclasses import dataclass
+from math import ceil, log2
+
+from mostyle.network import BLOCKS
+from mostyle.pixels import Size
+from mostyle.settings import MIN_SIDE, QUALITIES
+
+_COARSEST = 96  # the least long side; a painting's largest shapes form here
+_RATES = (0.03, 0.022, 0.018)  # at each size; the last serves all further ones
+_DEEP_UP_TO = 1024  # above this long side, the smaller sizes see to the deep layers' shapes
+_SHALLOW, _SHALLOW_COST = 3, 0.42
+
+
+def depth_at(size: Size) -> int:
+    return len(BLOCKS) if max(size) <= _DEEP_UP_TO else _SHALLOW
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The distances are measured at each of `sizes`; the last is the images' own."""
+
+    sizes: tuple[Size, ...]
+    steps: int
+    rate: float
+
+    @property
+    def size(self) -> Size:
+        return self.sizes[-1]
+
+    @property
+    def work(self) -> float:
+        """For one step of one image."""
+        return sum(size[0] * size[1] * cost_at(size) for size in self.sizes)
+
+    def rate_at(self, step: int) -> float:
+        """Level for half of the stage, then falling, to settle the noise."""
+        return self.rate * min(1, 1 - 1.7 * (step / max(self.steps - 1, 1) - 0.5))
+
+    def softness_at(self, step: int) -> float:
+        return 0.3 * (1 - 0.7 * step / self.steps)
+
+
+def cost_at(size: Size) -> float:
+    return 1 if depth_at(size) == len(BLOCKS) else _SHALLOW_COST
+
+
+def set_stages(size: Size, quality: str) -> list[Stage]:
+    sizes = [size]
+    while max(sizes[0]) >= 2 * _COARSEST and min(sizes[0]) >= 2 * MIN_SIDE:
+        sizes.insert(0, (sizes[0][0] // 2, sizes[0][1] // 2))
+    steps = QUALITIES[quality].steps
+    return [
+        Stage(tuple(sizes[: k + 1]), steps[min(k, len(steps) - 1)], _RATES[min(k, len(_RATES) - 1)])
+        for k in range(len(sizes))
+    ]
+
+
+def between_stages(size: Size, quality: str) -> list[Stage]:
+    """Images that start from finished neighbours need only the last stage."""
+    return set_stages(size, quality)[-1:]
+
+
+def print_stages(start: Size, size: Size, quality: str) -> list[Stage]:
+    """Equal enlargements of at most 2. Each adds only its own detail, since the coarser picture is held fixed."""
+    growth = max(size) / max(start)
+    count = max(1, ceil(log2(growth) - 0.1))
+    scales = [growth ** ((k + 1) / count - 1) for k in range(count)]
+    return [Stage(((round(size[0] * k), round(size[1] * k)),), QUALITIES[quality].print_steps, 0.012) for k in scales]

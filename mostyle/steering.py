@@ -1,0 +1,53 @@
+"""The loss weights of each image, from step to step."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import core
+from mostyle.settings import Settings
+
+WORST_CONTENT = (
+    1.5  # the reference; what people expect of style transfer lies near 1, and the photo's style distance is 1
+)
+_DRIFT = 0.07
+
+
+class Steering:
+    """Moves each image's weights towards those of the chosen method, within its role.
+
+    Args:
+        preferences: `(p, 1 + styles)`; where one is 0, that image never takes that objective.
+        ends: `(n, 1 + styles)` distances of finished images that the set should keep clear of.
+    """
+
+    def __init__(self, settings: Settings, preferences: Tensor, ends: Tensor) -> None:
+        self.first = int(settings.styles_only)  # the first objective that counts
+        self.preferences, self.ends, self.by_volume = preferences, ends, settings.method == "hv"
+        reference = preferences.new_tensor([WORST_CONTENT] + [1.0] * (preferences.shape[1] - 1))
+        shares = F.normalize(preferences, p=1)[:, self.first :]
+        self.weighting = core.make_weighting(
+            settings.method, reference=reference[self.first :], preferences=shares, lambda_=0.05
+        )
+
+    def __call__(self, weights: Tensor, distances: Tensor) -> Tensor:
+        p = len(weights)
+        if p + len(self.ends) == 1:
+            return weights
+        points = (torch.cat([distances, self.ends]) if self.by_volume else distances)[:, self.first :]
+        wanted = F.pad(self.weighting.weights(points)[:p], (self.first, 0)).clamp(min=0)
+        mixes = F.normalize(self.preferences[:, 1:], p=1)
+        if self.first:
+            wanted = F.normalize(wanted * (self.preferences > 0), p=1).lerp(F.normalize(self.preferences, p=1), 0.5)
+        else:  # the method sets the strength; left to set the mix too, it gives up a style that is hard to reach
+            style = (wanted[:, 1:] * (mixes > 0)).sum(1, keepdim=True)
+            wanted = F.normalize(torch.cat([wanted[:, :1], style], 1))
+            wanted = torch.cat([wanted[:, :1], wanted[:, 1:] * mixes], 1)
+        if not self.by_volume:
+            return wanted
+        # The weights of an image that is dominated, or out of its place in a ramp, would swap roles halfway.
+        same_mix = (mixes[:, None] - mixes).abs().sum(2) < 1e-4
+        content = self.preferences[:, 0]
+        swapped = same_mix & ((content[:, None] - content) * (distances[:, :1] - distances[:, 0]) > 0)
+        settled = (core.domination_ranks(points)[:p] == 0) & ~swapped.any(1)
+        return weights.lerp(wanted, _DRIFT * settled.unsqueeze(1))
