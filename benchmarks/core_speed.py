@@ -91,7 +91,7 @@ def regression(device: str) -> None:
         start = time.perf_counter()
         outputs = train(problem, "hv", 20_000, seed=0)
         taken = time.perf_counter() - start
-        row(name, taken, (outputs.sort().values - problem.best).abs().mean().item(), problem.gap(outputs))
+        row(name, taken, problem.distance(outputs), problem.gap(outputs))
 
 
 if __name__ == "__main__":

@@ -22,12 +22,12 @@ def panels(rows: int, columns: int, **sharing: str | bool) -> tuple:
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def print_table(gaps: dict[str, dict[str, list[float]]]) -> None:
-    """A Markdown table of the gap to the best hypervolume: mean and standard deviation over the seeds."""
+def print_table(gaps: dict[str, dict[str, list[float]]], title: str = "gap to the best HV") -> None:
+    """A Markdown table of means and standard deviations over the seeds."""
     columns = list(next(iter(gaps.values())))
-    print("| gap to the best HV |", " | ".join(columns), "|\n|" + "---|" * (1 + len(columns)))
+    print(f"\n| {title} |", " | ".join(columns), "|\n|" + "---|" * (1 + len(columns)))
     for name, row in gaps.items():
-        cells = [f"{fmean(v):.2g}" + (f" ± {stdev(v):.1g}" if len(v) > 1 else "") for v in row.values()]
+        cells = [f"{fmean(v):z.3f}" + (f" ± {stdev(v):.3f}" if len(v) > 1 else "") for v in row.values()]
         print(f"| {name} |", " | ".join(cells), "|")
 
 

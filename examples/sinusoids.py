@@ -40,6 +40,10 @@ class Problem:
         best, ours = core.hypervolume(self.losses(torch.stack([self.best, outputs.double()])), REFERENCE)
         return (best - ours).mean().item()
 
+    def distance(self, outputs: Tensor) -> float:
+        """From the best set, on average. Unlike the gap, which the two ends dominate, it shows bunching."""
+        return (outputs.sort().values - self.best).abs().mean().item()
+
 
 FRONTS = {
     "squared, squared": Problem((2, 2), (1, 1)),
@@ -49,13 +53,13 @@ FRONTS = {
 
 
 class Networks(nn.Module):
-    """Independent ReLU networks with two hidden layers of 100, stacked so that they run as one."""
+    """Independent ReLU networks with two hidden layers of 100, stacked to run as one. They start alike."""
 
     def __init__(self, count: int, inputs: int) -> None:
         super().__init__()
-        layers = [[nn.Linear(*shape) for _ in range(count)] for shape in pairwise([inputs, 100, 100, 1])]
-        self.weights = nn.ParameterList(torch.stack([one.weight.T for one in layer]) for layer in layers)
-        self.biases = nn.ParameterList(torch.stack([one.bias[None] for one in layer]) for layer in layers)
+        layers = [nn.Linear(*shape) for shape in pairwise([inputs, 100, 100, 1])]
+        self.weights = nn.ParameterList(layer.weight.detach().T.repeat(count, 1, 1) for layer in layers)
+        self.biases = nn.ParameterList(layer.bias.detach().repeat(count, 1, 1) for layer in layers)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.expand(len(self.weights[0]), -1, -1)
@@ -72,34 +76,41 @@ def train(problem: Problem, method: str, steps: int, seed: int, rescale: bool = 
     conditioned = isinstance(weighting, core.COSMOS)
     model = core.Conditioned(Networks(1, 1 + m)) if conditioned else Networks(P, 1)
     optimizer = torch.optim.Adam(model.parameters(), problem.rate, betas=(problem.beta1, 0.999), fused=True)
+    # A short start on the mean losses gives each network one end of the front for all x. Without it, on the
+    # 0.01 front, a network that takes both ends somewhere all but ignores the one with the small gradient.
+    opening = core.MeanHV(REFERENCE) if method == "hv" else weighting
     units = None
-    for _ in range(steps):
-        outputs = model(x, weighting.draw((len(x), 1, m)).squeeze(1)) if conditioned else model(x)
+    for step in range(steps):
+        outputs = model(x - torch.pi, weighting.draw((len(x), 1, m)).squeeze(1)) if conditioned else model(x - torch.pi)
         losses = problem.losses(outputs, x)
         if units is None:
             units = losses.detach().mean((0, 1)) if rescale else 1
         optimizer.zero_grad()
-        weighting(losses / units, model.parameters()).backward()
+        (opening if step < 100 else weighting)(losses / units, model.parameters()).backward()
         optimizer.step()
     with torch.no_grad():
         if conditioned:
-            return torch.cat([model(VALIDATION, preference) for preference in core.even_preferences(P, m)], 1)
-        return model(VALIDATION)
+            return torch.cat(
+                [model(VALIDATION - torch.pi, preference) for preference in core.even_preferences(P, m)], 1
+            )
+        return model(VALIDATION - torch.pi)
 
 
 def compare(description: str | None, problems: dict[str, Problem], rescale: bool = False) -> None:
     """Train every method on every problem, print the gaps, and draw the first seed's outputs."""
     chosen = options(description, steps=20_000)
     figure, axes = panels(len(problems), len(METHODS), sharex=True, sharey=True)
-    gaps: dict[str, dict[str, list[float]]] = {name: {} for name in problems}
+    gaps, distances = ({name: {} for name in problems} for _ in range(2))
     for row, (name, problem) in zip(axes, problems.items(), strict=True):
         for panel, method in zip(row, METHODS, strict=True):
             runs = [train(problem, method, chosen.steps, seed, rescale) for seed in range(chosen.seeds)]
             gaps[name][method] = [problem.gap(outputs) for outputs in runs]
+            distances[name][method] = [problem.distance(outputs) for outputs in runs]
             panel.plot(VALIDATION, problem.best, color="0.75", linewidth=2.5)
             panel.plot(VALIDATION, runs[0], linewidth=1)
             panel.set(title=method, ylim=(-1.3, 1.3))
         row[0].set_ylabel(name)
     figure.supxlabel("x (grey: the best set; colours: the five outputs)")
     print_table(gaps)
+    print_table(distances, "distance to the best set")
     save(figure, chosen.figure)

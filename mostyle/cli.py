@@ -108,16 +108,14 @@ def finish(**options: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.option(
-    "--runs",
-    type=PATH,
-    metavar="FOLDER",
-    help="Keep runs here, for every visitor to open. Default: mostyle-runs; with --login, none is shared or kept.",
-)
+@click.argument("folders", nargs=-1, type=PATH)
 @page_options
 @weights_option
 def ui(**options: Any) -> None:
-    """Open a page to make sets and choose from them."""
+    """Open a page to make sets and choose from them.
+
+    FOLDERS are runs, or folders of runs, that the page may open.
+    """
     from mostyle.web.page import serve
 
     serve(**options)

@@ -116,10 +116,12 @@ class Painting:
         run.save()
 
 
-def plot_of(run: Run, pictures: list[Image.Image], chosen: int | None = None) -> tuple[Image.Image, np.ndarray]:
+def plot_of(
+    run: Run, pictures: list[Image.Image], chosen: int | None = None, compact: bool = False
+) -> tuple[Image.Image, np.ndarray]:
     first = int(run.settings.styles_only)
     distances = np.array([result.distances[first:] for result in run.results])
-    return front_plot(pictures, distances, ["the photo", *run.style_names][first:], chosen)
+    return front_plot(pictures, distances, ["the photo", *run.style_names][first:], chosen, compact)
 
 
 def _order(distances: torch.Tensor) -> torch.Tensor:

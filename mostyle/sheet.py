@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -38,7 +39,11 @@ def contact_sheet(pictures: Sequence[Image.Image], captions: Sequence[str], most
 
 
 def front_plot(
-    pictures: Sequence[Image.Image], distances: np.ndarray, objectives: Sequence[str], chosen: int | None = None
+    pictures: Sequence[Image.Image],
+    distances: np.ndarray,
+    objectives: Sequence[str],
+    chosen: int | None = None,
+    compact: bool = False,
 ) -> tuple[Image.Image, np.ndarray]:
     """The plot of `distances (p, m)` over a row of thumbnails, and each member's pixel positions in it, `(p, n, 2)`."""
     from core.app.front import draw_front, member_colours, new_figure, rendered
@@ -46,14 +51,20 @@ def front_plot(
     p, m = distances.shape
     columns = max(5, ceil(p / ceil(p / 8)))
     rows = ceil(p / columns)
-    figure = new_figure(9, 4.6 + 1.5 * rows)
+    figure = new_figure(5, 3.2 + 0.9 * rows) if compact else new_figure(9, 4.6 + 1.5 * rows)
     grid = figure.add_gridspec(1 + rows, columns, height_ratios=[3.2] + [1] * rows)
     axes = figure.add_subplot(grid[0, :])
-    short = [name if len(name) <= 130 // m else name[: 130 // m - 1] + "…" for name in objectives]
-    marks = draw_front(axes, distances, [f"Distance from {name}" for name in short] if m == 2 else short, chosen)
+    width = int(10 * figure.get_figwidth()) // m
+    short = [name if m == 2 else fill(name, width, max_lines=2, placeholder="…") for name in objectives]
+    marks = draw_front(
+        axes, distances, [f"Distance from {name[:width]}" for name in short] if m == 2 else short, chosen
+    )
     if m > 2:
         axes.set_ylabel("Distance from each")
-    axes.set_title("Lower is more alike: no image can be close to everything", loc="left")
+    axes.set_title(
+        "Lower is more alike" + (". Click to choose." if compact else ": no image can be close to everything"),
+        loc="left",
+    )
 
     thumbnails = []
     for k, (picture, colour) in enumerate(zip(pictures, member_colours(p), strict=True)):

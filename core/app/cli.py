@@ -86,5 +86,6 @@ page_options = together(
     click.option(
         "--login", metavar="USER:PASSWORD", envvar="MO_LOGIN", show_envvar=True, help="Ask visitors for this."
     ),
+    click.option("-o", "--output", type=PATH, help="Where the page keeps its runs. Default: APP-runs, here."),
     device_option,
 )

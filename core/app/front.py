@@ -42,7 +42,7 @@ def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str], chosen: int
         axes.plot(*points.T, color="0.7", zorder=1)
         axes.set(xlabel=plain(names[0]), ylabel=plain(names[1]))
     else:
-        marks = np.stack([np.arange(m) + 0.03 * (np.arange(p)[:, None] - (p - 1) / 2), points], 2)
+        marks = np.stack([np.arange(m) + min(0.028 * m, 0.7 / p) * (np.arange(p)[:, None] - (p - 1) / 2), points], 2)
         axes.set_xticks(range(m), [plain(name) for name in names])
     for k, (own, colour) in enumerate(zip(marks, member_colours(p), strict=True)):
         size, ring = (24, "black") if k == chosen else (16, "white")

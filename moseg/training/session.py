@@ -107,7 +107,7 @@ class Session:
                 done,
                 max(left, 0),
                 run.folder,
-                detail=[asdict(point) for point in trainer.curve] if grew else None,
+                detail=([[asdict(point) for point in trainer.curve]], run.observers) if grew else None,
             )
         )
 

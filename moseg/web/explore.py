@@ -1,0 +1,240 @@
+"""The first tab: slide along a scan's range of masks, and take one."""
+
+import html
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import numpy as np
+
+from core.app.errors import InputError
+from core.app.front import member_colours
+from core.app.progress import Listener, Progress
+from core.app.web.jobs import LONG, Job, bar, note
+from core.app.web.server import scratch_folder
+from core.app.web.shelf import Shelf
+from moseg.cases.case import Case, Cases, stem
+from moseg.cases.survey import survey
+from moseg.cases.table import read_table
+from moseg.formats.writers import WRITERS, require_writable
+from moseg.predicting import Model
+from moseg.reporting.overlay import DISPUTED_COLOUR, OBSERVER_COLOURS
+from moseg.reporting.pictures import data_address
+from moseg.runs import Run
+from moseg.training.start import EXAMPLES
+from moseg.web.uploads import uploaded_scan
+from moseg.web.viewer import CHOSEN_COLOUR, Viewer
+
+Updates = dict[Any, Any]  # by component
+_LAYERS = ("All masks", "The observers", "Where the masks disagree")
+_FORMATS = [
+    ("NIfTI, or PNG for a picture", "auto"),
+    ("NRRD", "nrrd"),
+    ("3D Slicer", "slicer"),
+    ("DICOM SEG", "dicom-seg"),
+    ("DICOM RTSTRUCT", "rtstruct"),
+]
+
+
+class Explore:
+    def __init__(self, shelf: Shelf, key: gr.BrowserState, tables: dict[str, Path], device: str) -> None:
+        self.shelf, self.key, self.tables, self.device = shelf, key, tables, device
+        self.model, self.viewer = gr.State(), gr.State()
+        with gr.Column(visible=False) as self.welcome:
+            gr.HTML(
+                note(
+                    "There is no trained model yet. Train one on synthetic phantoms in about two minutes, or on your own cases in the next tab.",
+                    "empty",
+                )
+            )
+            self.demo = gr.Button("Train the demo", variant="primary", size="lg")
+        with gr.Row(visible=False) as self.body:
+            with gr.Column(scale=1, min_width=280):
+                self.run = gr.Dropdown(label="Model", interactive=True, filterable=False)
+                self.case = gr.Dropdown(label="Pick a case", interactive=True, elem_id="case")
+                self.upload = gr.File(
+                    label="Or a scan, or a DICOM series",
+                    file_count="multiple",
+                    height=110,
+                    elem_id="scan",
+                    elem_classes="drop",
+                )
+                self.layers = gr.CheckboxGroup(list(_LAYERS), value=[_LAYERS[1]], label="Also show")
+                with gr.Accordion("Brightness and contrast", open=False):
+                    self.level, self.width = gr.Slider(label="Level", buttons=[]), gr.Slider(label="Window", buttons=[])
+                with gr.Group():
+                    self.format = gr.Dropdown(_FORMATS, label="Format", filterable=False)
+                    save = gr.Button("Download this mask", variant="primary")
+                file = gr.DownloadButton(visible="hidden", elem_id="mask-file")
+            with gr.Column(scale=2, min_width=300):
+                self.status = gr.HTML(elem_id="status")
+                self.position = gr.Slider(0, 1, 0.5, step=0.01, buttons=[], elem_id="position")
+                self.view = gr.HTML(elem_id="view")
+                self.slice = gr.Slider(1, 2, step=1, label="Slice", buttons=[], visible=False, elem_id="slice")
+
+        controls = [self.position, self.slice, self.level, self.width, self.layers]
+        self.inputs = {key, self.model, self.viewer, self.run, self.case, self.upload, self.format, *controls}
+        self.outputs = [
+            self.model,
+            self.viewer,
+            self.welcome,
+            self.body,
+            self.run,
+            self.case,
+            self.status,
+            self.view,
+            *controls,
+        ]
+        drawn = {self.model, self.viewer, *controls}
+        gr.on(
+            [control.change for control in controls],
+            self._draw,
+            drawn,
+            self.view,
+            show_progress="hidden",
+            trigger_mode="always_last",
+        )
+        self.run.input(self._open_run, self.inputs, self.outputs, **LONG)
+        self.case.input(self._open_case, self.inputs, self.outputs, **LONG)
+        self.upload.upload(self._open_upload, self.inputs, self.outputs, **LONG)
+        save.click(self._save, self.inputs, [file, self.status], show_progress="hidden").success(
+            None,
+            file,
+            js="file => { if (file) Object.assign(document.createElement('a'), {href: file.url, download: file.orig_name}).click() }",
+        )
+
+    def open_newest(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        yield from self._open_run(values | {self.run: None}, request)
+
+    def _open_run(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        """Open the chosen run, or else the newest, at its first case."""
+        runs = self.shelf.runs(values[self.key])
+        name = values[self.run] if values[self.run] in runs else next(iter(runs), None)
+        yield {
+            self.welcome: gr.Column(visible=not runs),
+            self.body: gr.Row(visible=bool(runs)),
+            self.run: gr.Dropdown(choices=list(runs), value=name),
+        }
+        if name is None:
+            return
+        try:
+            model = Model(runs[name], self.device)
+        except InputError as error:
+            yield {
+                self.model: None,
+                self.viewer: None,
+                self.view: "",
+                self.status: note(error, "problem"),
+                self.welcome: gr.Column(visible=True),
+            }
+            return
+        cases, observers = list(self._cases(model.run)), model.run.observers
+        yield {
+            self.model: model,
+            self.viewer: None,
+            self.status: "",
+            self.view: note("Pick a case or add a scan.", "empty"),
+            self.case: gr.Dropdown(choices=cases, value=next(iter(cases), None), visible=bool(cases)),
+            self.position: gr.Slider(label=f"From {observers[0]} to {observers[-1]}", visible=model.run.p > 1),
+        }
+        if cases:
+            yield from self._open_case(values | {self.model: model, self.case: cases[0]}, request)
+
+    def _cases(self, run: Run) -> dict[str, tuple[Cases, Case]]:
+        """Those of the tables named at launch, and a demo run's held-out phantoms."""
+        found = {}
+        if run.synthetic:
+            with suppress(InputError):
+                cases = read_table(run.folder / EXAMPLES / "cases.csv")
+                found = {cases.cases[k].name: (cases, cases.cases[k]) for k in run.validation[0]}
+        for title, table in self.tables.items():
+            with suppress(InputError):  # not every CSV file is a table of cases
+                cases = read_table(table)
+                found |= {f"{case.name} ({title})": (cases, case) for case in cases.cases}
+        return found
+
+    def _open_case(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        def work(progress: Listener) -> Viewer:
+            model = self._model(values)
+            cases, case = self._cases(model.run)[values[self.case]]
+            scan, outlines, run = model.read(*case.images), None, model.run
+            if len(cases.observers) == len(run.observers):
+                found = survey(
+                    Cases(cases.observers, [case]).in_order_of(run.observers), run.reading, labels=run.plan.labels
+                )
+                outlines = None if found.problems else found.load(found.entries[0]).masks
+            progress(Progress("Outlining"))
+            return Viewer(case.name, model(scan), outlines)
+
+        yield from self._open(Job(work, request), values)
+
+    def _open_upload(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        def work(progress: Listener) -> Viewer:
+            model, path = self._model(values), uploaded_scan(values[self.upload])
+            scan = model.read(path)
+            progress(Progress("Outlining"))
+            return Viewer(stem(path), model(scan), None)
+
+        yield {self.case: None}
+        yield from self._open(Job(work, request), values)
+
+    def _model(self, values: Updates) -> Model:
+        if values[self.model] is None:
+            raise InputError("Choose a trained model first.")
+        return values[self.model]
+
+    def _open(self, job: Job[Viewer], values: Updates) -> Iterator[Updates]:
+        for event in job:
+            yield {self.status: bar(event)}
+        if (viewer := job.result) is None:
+            yield {self.status: job.failure}
+            return
+        (level, width), slices = viewer.window, len(viewer.pixels)
+        step = float(10 ** np.floor(np.log10(width) - 2))
+        level, width = (round(round(value / step) * step, 12) for value in (level, width))
+        start = {self.viewer: viewer, self.slice: viewer.best_slice + 1, self.level: level, self.width: width}
+        yield {
+            self.viewer: viewer,
+            self.status: "",
+            self.view: self._draw(values | start),
+            self.slice: gr.Slider(maximum=max(slices, 2), value=start[self.slice], visible=slices > 1),
+            self.level: gr.Slider(level - width, level + width, level, step=step),
+            self.width: gr.Slider(step, 3 * width, width, step=step),
+        }
+
+    def _draw(self, values: Updates) -> Any:
+        viewer, position = values[self.viewer], values[self.position]
+        if viewer is None or None in (position, values[self.slice], values[self.level], values[self.width]):
+            return gr.skip()
+        outputs, observers, disputed = (layer in values[self.layers] for layer in _LAYERS)
+        index = int(min(values[self.slice], len(viewer.pixels))) - 1
+        picture = viewer.picture(
+            index, position, (values[self.level], values[self.width]), outputs, observers, disputed
+        )
+        run = values[self.model].run
+        keys = [("your choice", CHOSEN_COLOUR)] + [("disagreement", DISPUTED_COLOUR)] * disputed
+        keys += [(f"mask {k}", colour) for k, colour in enumerate(member_colours(run.p), 1)] * outputs
+        keys += list(zip(run.observers, OBSERVER_COLOURS, strict=False)) * (observers and viewer.observers is not None)
+        legend = "".join(
+            f'<span><i style="background: {colour}"></i>{html.escape(name)}</span>' for name, colour in keys
+        )
+        return (
+            note(f"{viewer.name}: {viewer.size(position)}", "large")
+            + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}"><div class="legend">{legend}</div>'
+        )
+
+    def _save(self, values: Updates) -> tuple[str | None, str]:
+        viewer, form, folder = values[self.viewer], values[self.format], scratch_folder()
+        try:
+            if viewer is None:
+                raise InputError("Pick a case or add a scan first.")
+            require_writable(form, viewer.prediction.scan, Path(viewer.name))
+            WRITERS[form](folder, self._model(values).masks(viewer.prediction, values[self.position]))
+        except InputError as error:
+            shutil.rmtree(folder)
+            return None, note(error, "problem")
+        (written,) = folder.iterdir()
+        return str(written.rename(folder / f"{viewer.name}-{written.name}")), ""

@@ -1,0 +1,69 @@
+"""Small synthetic data sets: a blurred disc, outlined tightly by one observer and widely by the other."""
+
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from pydicom import uid
+
+import moseg
+
+
+def disc(seed, shape, radii=(7, 10)):
+    random = np.random.default_rng(seed)
+    offsets = np.indices(shape).T - np.multiply(shape, random.uniform(0.4, 0.6, len(shape)))
+    distance = np.linalg.norm(offsets, axis=-1).T
+    image = 200 / (1 + np.exp((distance - 8.5) / 1.5)) + random.uniform(0, 40, shape)
+    return image.astype(np.uint8), *((distance < radius).astype(np.uint8) for radius in radii)
+
+
+def write_discs(folder, count=8, shape=(40, 48), radii=(7, 10), first_seed=0, affine=None):
+    """PNG files for a 2D shape, NIfTI for 3D. Returns the table."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = ["image", "tight", "wide", "widest"][: 1 + len(radii)]
+    suffix, lines = ".png" if len(shape) == 2 else ".nii.gz", [",".join(["case", *names])]
+    for k in range(first_seed, first_seed + count):
+        for name, data in zip(names, disc(k, shape, radii), strict=True):
+            (folder / name).mkdir(exist_ok=True)
+            if suffix == ".png":
+                Image.fromarray(data if name == "image" else data * 255).save(folder / name / f"c{k}.png")
+            else:
+                nibabel.save(nibabel.Nifti1Image(data, np.eye(4) if affine is None else affine), folder / name / f"c{k}.nii.gz")
+        lines.append(",".join([f"c{k}", *(f"{name}/c{k}{suffix}" for name in names)]))
+    (folder / "cases.csv").write_text("\n".join(lines) + "\n")
+    return folder / "cases.csv"
+
+
+def write_series(folder, voxels, patient="ZX81", name="Testperson^Synthetic", series=None):
+    """`voxels (x, y, z)` as an oblique MR series, in files whose names say nothing about their order."""
+    folder.mkdir(parents=True, exist_ok=True)
+    across, down = np.array([0.96, 0.28, 0]), np.array([-0.28, 0.96, 0])
+    shared = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": series or uid.generate_uid(), "FrameOfReferenceUID": uid.generate_uid()}
+    for z in range(voxels.shape[2]):
+        one = pydicom.Dataset()
+        one.update(shared | {"PatientID": patient, "PatientName": name, "Modality": "MR", "SOPClassUID": uid.MRImageStorage})
+        one.set_pixel_data(np.ascontiguousarray(voxels[:, :, z].T, np.uint16), "MONOCHROME2", 16)
+        one.ImageOrientationPatient, one.ImagePositionPatient = [*across, *down], [-20, 10, 5 + 1.2 * z]
+        one.PixelSpacing, one.SliceThickness, one.InstanceNumber = [1.0, 0.9], 1.2, 1
+        one.save_as(folder / one.SOPInstanceUID[-12:].replace(".", ""), enforce_file_format=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def make():
+    return type("Makers", (), {maker.__name__: staticmethod(maker) for maker in (disc, write_discs, write_series)})
+
+
+@pytest.fixture(scope="session")
+def flat_run(tmp_path_factory):
+    """Shared: do not change it."""
+    folder = tmp_path_factory.mktemp("flat")
+    return moseg.train(write_discs(folder / "data"), steps=100, output=folder / "run")
+
+
+@pytest.fixture(scope="session")
+def volume_run(tmp_path_factory):
+    """Shared: do not change it."""
+    folder = tmp_path_factory.mktemp("volumes")
+    return moseg.train(write_discs(folder / "data", 5, (24, 32, 24)), steps=60, output=folder / "run")

@@ -1,0 +1,109 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import onnxruntime
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import moseg
+from core.app.errors import InputError
+from moseg.cli import main
+from moseg.reporting.metrics import dice
+from moseg.web.viewer import Viewer
+
+
+def voxels(path):
+    return np.asanyarray(nibabel.load(path).dataobj)
+
+
+def test_the_command_writes_ordered_masks_a_map_and_volumes(make, flat_run):
+    make.write_discs(Path("new"), 2, (37, 51), first_seed=50)
+    assert CliRunner().invoke(main, ["predict", str(flat_run.folder), "new/image", "-o", "out"]).exit_code == 0
+    masks = np.stack([np.asarray(Image.open(f"out/c50/{k}.png")) == 255 for k in range(1, 6)])
+    assert dice(masks[0], np.asarray(Image.open("new/tight/c50.png")) > 0) > 0.9
+    assert np.array_equal(np.asarray(Image.open("out/c50/disagreement.png")) > 0, masks.any(0) & ~masks.all(0))
+    assert [int(row["voxels"]) for row in csv.DictReader(Path("out/volumes.csv").read_text().splitlines())][:5] == masks.sum((1, 2)).tolist()
+
+    between = np.asarray(Image.open(moseg.predict(flat_run, "new/image/c50.png", at=0.4) / "c50/at-0.4.png")) > 0
+    assert (between >= (masks[1] & masks[2])).all()
+    assert (between <= (masks[1] | masks[2])).all()
+
+
+def test_axis_order_and_spacing_do_not_change_the_anatomy(make, volume_run):
+    image = nibabel.Nifti1Image(make.disc(60, (24, 32, 24))[0], np.eye(4))
+    nibabel.save(image, "plain.nii.gz")
+    nibabel.save(image.as_reoriented([[2, -1], [0, 1], [1, -1]]), "turned.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(np.asanyarray(image.dataobj).repeat(2, 0), np.diag([0.5, 1, 1, 1])), "fine.nii.gz")
+    out = moseg.predict(volume_run, ["plain.nii.gz", "turned.nii.gz", "fine.nii.gz"])
+    turned = nibabel.load(out / "turned/5.nii.gz")
+    np.testing.assert_allclose(turned.affine, nibabel.load("turned.nii.gz").affine)
+    assert np.array_equal(nibabel.as_closest_canonical(turned).dataobj, voxels(out / "plain/5.nii.gz"))
+    volumes = {row["case"]: float(row["millilitres"]) for row in csv.DictReader((out / "volumes.csv").read_text().splitlines())}
+    assert volumes["plain"] == pytest.approx(voxels(out / "plain/5.nii.gz").sum() / 1000)
+    assert volumes["fine"] == pytest.approx(volumes["plain"], rel=0.03)
+
+
+def test_windows_agree_with_one_pass(make, volume_run, monkeypatch):
+    nibabel.save(nibabel.Nifti1Image(np.tile(make.disc(60, (24, 32, 24))[0], (3, 2, 1)), np.eye(4)), "large.nii")
+    model = moseg.Model(volume_run)
+    whole = model(model.read("large.nii")).mask(1) > 0
+    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", {3: 40 * 40 * 24})
+    assert dice(model(model.read("large.nii")).mask(1) > 0, whole) > 0.98
+
+
+def test_a_dicom_series_gets_every_format(make, volume_run):
+    make.write_series(Path("series"), make.disc(60, (24, 32, 24))[0])
+    words = ["predict", str(volume_run.folder), "series", "--format", "slicer", "dicom-seg", "rtstruct", "-o", "out"]
+    assert CliRunner().invoke(main, words, catch_exceptions=False).exit_code == 0
+    assert {path.name for path in Path("out/series").iterdir()} == {"masks.seg.nrrd", "seg.dcm", "rtstruct.dcm"}
+
+
+def test_every_unusable_scan_is_named_before_any_is_predicted(make, volume_run, flat_run):
+    make.write_discs(Path("flat"), 1)
+    with pytest.raises(InputError, match=r"(?s)c0.*no voxel size.*gone.*no such file"):
+        moseg.predict(volume_run, ["flat/image/c0.png", "gone.nii"], output="out")
+    with pytest.raises(InputError, match="not a DICOM series"):
+        moseg.predict(flat_run, "flat/image", formats=["rtstruct"], output="out")
+    assert not Path("out").exists()
+
+
+def test_evaluation_matches_observers_by_name(make, flat_run):
+    make.write_discs(Path("new"), 2, first_seed=50)
+    straight, swapped = (moseg.evaluate(flat_run, images="new/image", observers=order) for order in (["new/tight", "new/wide"], ["new/wide", "new/tight"]))
+    assert np.array_equal(straight.values, swapped.values)
+
+
+def test_damaged_weights_are_named(flat_run):
+    shutil.copytree(flat_run.folder, "run")
+    Path("run/fold-1.safetensors").write_bytes(b"broken")
+    with pytest.raises(InputError, match=r"fold-1\.safetensors is missing or damaged"):
+        moseg.Model("run")
+
+
+def test_onnxruntime_gives_the_same_masks_from_the_description_alone(make, flat_run):
+    image = make.disc(60, (43, 61))[0]
+    Image.fromarray(image).save("scan.png")
+    moseg.export(flat_run, "model.onnx")
+    about = json.loads(Path("model.json").read_text())
+    assert (about["axes"], about["windows"], about["spacing"]) == (["right", "down"], [None], [1, 1])
+
+    x = ((image - image.mean()) / image.std()).T.astype(np.float32)
+    extra = np.maximum(x.shape + -np.array(x.shape) % about["multiple_of"], about["least_size"]) - x.shape
+    padded = np.pad(x, [(n // 2, n - n // 2) for n in extra])
+    (shares,) = onnxruntime.InferenceSession("model.onnx").run(None, {"image": padded[None, None]})
+    masks = shares[0, :, 0, extra[0] // 2 :, extra[1] // 2 :][:, : x.shape[0], : x.shape[1]] > 0.5
+    model = moseg.Model(flat_run)
+    assert np.array_equal(masks, np.stack(model(model.read("scan.png")).masks())[..., 0])
+
+
+def test_the_pages_volume_is_that_of_the_mask_it_downloads(make, volume_run):
+    nibabel.save(nibabel.Nifti1Image(make.disc(60, (24, 32, 24))[0], np.diag([-1, 1, 1, 1])), "scan.nii")
+    model = moseg.Model(volume_run)
+    prediction = model(model.read("scan.nii"))
+    for position in (0, 0.37, 1):
+        assert Viewer("scan", prediction, None).size(position) == f"{prediction.mask(position).sum() / 1000:.2f} mL"
