@@ -66,7 +66,7 @@ class Yardstick:
         return moocore.hypervolume(points.detach().numpy(), ref=self.reference) / self.reference[0]
 
     def baseline(self, p: int) -> Iterator[tuple[float, float]]:
-        """p full-size images, Adam and hypervolume weights. Yields the score before each step, and the step's seconds."""
+        """p full-size images, Adam and hypervolume weights. Yields the score before each step, and its seconds."""
         torch.manual_seed(0)
         images = [(self.photo + 0.01 * torch.randn_like(self.photo)).requires_grad_() for _ in range(p)]
         optimizer = torch.optim.Adam(images, lr=0.02)

@@ -66,9 +66,12 @@ def _description(run: Run) -> dict[str, object]:
             "A 2D network takes a volume's slices along the last axis as its batch.",
             "Normalise each channel. With a window (low, high, mean, deviation): clip, subtract and divide. "
             "With null: subtract the scan's mean and divide by its standard deviation.",
-            "Resample linearly to `spacing`, keeping the extent; average first along an axis that shrinks over 1.5 times.",
-            "Pad with zeros, half before (rounded down) and half after, to at least `least_size` and a multiple of `multiple_of`.",
-            "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and resample it back.",
+            "Resample linearly to `spacing`, keeping the extent; average first along an axis that shrinks over "
+            "1.5 times.",
+            "Pad with zeros, half before (rounded down) and half after, to at least `least_size` and a multiple "
+            "of `multiple_of`.",
+            "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and "
+            "resample it back.",
             "The background's probability is 1 minus the labels' sum. Each voxel takes the most probable.",
         ],
         "axes": ["right", "down"] if plan.pictures else axes,

@@ -29,10 +29,10 @@ class Turn:
 
     def apply(self, data: np.ndarray) -> np.ndarray:
         """`(channels, x, y, z)`, as a view."""
-        return np.flip(data, [axis + 1 for axis in self.flips]).transpose(0, *(axis + 1 for axis in self.order))
+        return np.flip(data, tuple(axis + 1 for axis in self.flips)).transpose(0, *(axis + 1 for axis in self.order))
 
     def undo(self, data: np.ndarray) -> np.ndarray:
-        return np.flip(data.transpose(0, *(np.argsort(self.order) + 1)), [axis + 1 for axis in self.flips])
+        return np.flip(data.transpose(0, *(np.argsort(self.order) + 1)), tuple(axis + 1 for axis in self.flips))
 
     def ordered(self, per_axis: np.ndarray | tuple[int, ...]) -> np.ndarray:
         return np.asarray(per_axis)[list(self.order)]

@@ -89,5 +89,5 @@ class Plan:
                 channel.clamp_(*window[:2])
             deviation, mean = (window[3], window[2]) if window else map(float, torch.std_mean(channel, correction=0))
             for part in channel.chunk(1 + channel.numel() // 2**22):  # the transform makes copies
-                part.copy_(NormalizeIntensity(mean, deviation or 1.0)(part))
+                part.copy_(NormalizeIntensity(np.array(mean), np.array(deviation or 1.0))(part))
         return resample(data, self.working_shape(scan))

@@ -6,19 +6,34 @@ from torch import Tensor
 
 from mostyle.pixels import blur, shrink, size_of
 
+_CRISP = 0.5  # how much of a step's pixel-scale light and dark gets through
+_BAND = 0.02  # the width of a frame, as a share of the long side
 _ROUGH = 0.006  # the photo's roughness at which a place counts as half smooth
 _WASH = 28  # the long side of the grid on which colour changes count as a wash, not as marks
 _LEADER = 0.8  # the strength of the image whose marks the lighter ones borrow
 
 
 def tidy_step(step: Tensor, grey: bool) -> Tensor:
-    """Strokes may be sharp in light and dark, but changes of hue are blurred: that is where rainbow speckle starts.
+    """Soften a step's pixel-scale part, which is hatching in light and dark, and rainbow speckle in hue.
 
     The outermost pixels follow their neighbours. Left free, they answer the network's zero padding with a frame.
     """
     light = step.mean(1, keepdim=True)
-    step = light.expand_as(step) if grey else light + blur(step - light)
+    step = blur(light.expand_as(step) if grey else step).add_(light - blur(light), alpha=_CRISP)
+    _unframe(step)
     return F.pad(step[..., 1:-1, 1:-1], [1] * 4, mode="replicate")
+
+
+def _unframe(step: Tensor) -> None:
+    """Take out changes that run along an edge of the picture. The paintings' own canvas edges would gather there."""
+    band = round(_BAND * max(size_of(step)))
+    if not 0 < 4 * band <= min(size_of(step)):
+        return
+    for turned in (step, step.mT):
+        for outer, inner in ((slice(band), slice(band, 2 * band)), (slice(-band, None), slice(-2 * band, -band))):
+            excess = turned[..., outer] - turned[..., inner].mean(3, keepdim=True)
+            lengthwise = shrink(excess, (max(1, excess.shape[2] // (3 * band)), band))
+            turned[..., outer] -= F.interpolate(lengthwise, size_of(excess), mode="bilinear")
 
 
 class Calm:
@@ -42,7 +57,7 @@ class Calm:
         )
         found, leaders = cost.min(1)
         shares = (0.08 + 0.8 * strengths / strengths[leaders].clamp(min=1e-3)).clamp(max=1) * (found < 100)
-        rates = (0.45 - 0.72 * strengths).clamp(min=0)
+        rates = (0.36 - 0.58 * strengths).clamp(0, 0.2)
         self.members = [
             one
             for one in zip(range(len(rates)), leaders.tolist(), shares.tolist(), rates.tolist(), strict=True)

@@ -30,7 +30,7 @@ class _Moments(torch.autograd.Function):
 
 
 def moment_sums(features: Tensor, region: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Sums over the pixels, weighted by `region (1, 1, h, w)`, of the features `(n, c)` and their products `(n, c, c)`."""
+    """Sums of the features `(n, c)` and their products `(n, c, c)`, weighted by `region (1, 1, h, w)`."""
     rows = features.permute(0, 2, 3, 1).flatten(1, 2).contiguous()
     return _Moments.apply(rows, None if region is None else region.reshape(1, -1, 1).to(rows.dtype))
 

@@ -13,7 +13,6 @@ from mostyle.winograd import Winograd
 
 BLOCKS = (2, 2, 3, 3, 1)  # convolutions between poolings; the first of each block is a style layer
 CONTENT = (3, 1)  # relu4_2, as block and place
-_RIMS = (1, 2, 1, 1, 0)
 _SPREADS = (0.7, 2.0, 3.6, 4.9, 7.4, 8.7, 9.4, 10.5, 9.2, 6.8, 4.2)  # each convolution's typical deviation on photos
 
 
@@ -37,22 +36,6 @@ class _SoftGate(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, None]:
         return torch.ops.aten.softplus_backward(slopes[0], ctx.saved_tensors[0], 1 / ctx.width, 20), None
-
-
-class _Rimless(torch.autograd.Function):
-    """Passes no gradient to the outermost features. They see the zero padding, and steering them paints a frame."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, rim: int) -> Tensor:
-        ctx.rim = rim
-        return x.view_as(x)
-
-    @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, None]:
-        slope, rim = slopes[0], ctx.rim
-        for edge in (slope[..., :rim, :], slope[..., -rim:, :], slope[..., :rim], slope[..., -rim:]):
-            edge.zero_()
-        return slope, None
 
 
 class Network:
@@ -80,9 +63,9 @@ class Network:
             x = F.max_pool2d(x, 2) if block else x
             for place in range(length if block < depth - 1 else 1):
                 convolve, spread = next(layers)
-                x = _SoftGate.apply(convolve(x), softness * spread) if softness else convolve(x).relu_()
+                x = _SoftGate.apply(convolve(x), softness * spread) if softness else convolve(x).relu()
                 if place == 0:
-                    style.append(_Rimless.apply(x, _RIMS[block]) if softness and _RIMS[block] else x)
+                    style.append(x)
                 if (block, place) == CONTENT:
                     content = x
         return Features(x if content is None else content, style)

@@ -16,8 +16,6 @@ from mostyle.scene import Scene
 from mostyle.schedule import Stage, cost_at, depth_at
 from mostyle.steering import Steering
 
-# Short memories: in so few steps the gradient changes quickly, in direction and in size.
-_MOMENTUM, _ENERGY = 0.55, 0.6
 _PALETTE_PULL = 3.0
 
 
@@ -57,7 +55,7 @@ def first_state(scene: Scene, size: Size, mixes: Tensor, strengths: Tensor) -> S
     photo, settings = scene.photo(size), scene.settings
     tinted = torch.cat([matched_colours(photo, painting) for painting in scene.paintings(size)]) - photo
     tinted *= torch.cat([torch.ones_like(photo[:, :1]) if region is None else region for region in scene.regions(size)])
-    shares = (mixes * (0.6 + 0.4 * strengths[:, None])).to(photo)
+    shares = (mixes * (0.9 + 0.1 * strengths[:, None])).to(photo)
     noise = torch.randn(1, 1, *size, generator=torch.Generator().manual_seed(settings.seed)).to(photo)
     images = (photo + torch.tensordot(shares, tinted, 1) + 0.01 * noise).clamp(0, 1)
     guess = torch.cat([0.15 + 0.65 * strengths[:, None], 1 - mixes * (0.15 + 0.55 * strengths[:, None])], 1)
@@ -105,11 +103,11 @@ class Optimiser:
                     state = replace(state, images=self.enlarged(state, stage.size), momentum=nothing, energy=nothing)
                 distances, gradient = self._gradient(state, levels, photo, stage.softness_at(step))
                 momentum, energy = (
-                    state.momentum.lerp(gradient, 1 - _MOMENTUM),
-                    state.energy.lerp(gradient.square_(), 1 - _ENERGY),
+                    state.momentum.lerp(gradient, 1 - stage.memory),
+                    state.energy.lerp(gradient.square_(), 1 - stage.memory),
                 )
                 move = tidy_step(momentum / gradient.copy_(energy).sqrt_().add_(1e-12), settings.keep_colours)
-                rate = stage.rate_at(step) * (1 - _ENERGY ** (step + 1)) ** 0.5 / (1 - _MOMENTUM ** (step + 1))
+                rate = stage.rate_at(step) * (1 - stage.memory ** (step + 1)) ** 0.5 / (1 - stage.memory ** (step + 1))
                 move *= rate * (0.75 + 0.45 * state.strengths.view(-1, 1, 1, 1))
                 images = state.images - (move if free is None else move * free)
                 calm.apply(images)

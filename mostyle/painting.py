@@ -34,7 +34,8 @@ def require_memory(size: Size, p: int, network: Network) -> None:
     needed = 3e8 + pixels * (150 * p + 130) + in_network * 900 * network.dtype.itemsize
     if needed > (free := free_memory(network.device)):
         raise InputError(
-            f"{p} image{'s' * (p > 1)} of {size[1]} x {size[0]} pixels would need about {needed / 1e9:.1f} GB of memory, and "
+            f"{p} image{'s' * (p > 1)} of {size[1]} x {size[0]} pixels would need about {needed / 1e9:.1f} GB of "
+            "memory, and "
             f"{free / 1e9:.1f} GB is free. Lower --size"
             + (" or -p, and enlarge your choice with `mostyle finish`." if p > 1 else ".")
         )

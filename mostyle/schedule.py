@@ -8,7 +8,7 @@ from mostyle.pixels import Size
 from mostyle.settings import MIN_SIDE, QUALITIES
 
 _COARSEST = 96  # the least long side; a painting's largest shapes form here
-_RATES = (0.03, 0.022, 0.018)  # at each size; the last serves all further ones
+_PRINT_RATE = 0.012
 _DEEP_UP_TO = 1024  # above this long side, the smaller sizes see to the deep layers' shapes
 _SHALLOW, _SHALLOW_COST = 3, 0.42
 
@@ -24,6 +24,7 @@ class Stage:
     sizes: tuple[Size, ...]
     steps: int
     rate: float
+    memory: float  # both of Adam's decay rates
 
     @property
     def size(self) -> Size:
@@ -50,9 +51,9 @@ def set_stages(size: Size, quality: str) -> list[Stage]:
     sizes = [size]
     while max(sizes[0]) >= 2 * _COARSEST and min(sizes[0]) >= 2 * MIN_SIDE:
         sizes.insert(0, (sizes[0][0] // 2, sizes[0][1] // 2))
-    steps = QUALITIES[quality].steps
+    chosen = QUALITIES[quality]
     return [
-        Stage(tuple(sizes[: k + 1]), steps[min(k, len(steps) - 1)], _RATES[min(k, len(_RATES) - 1)])
+        Stage(tuple(sizes[: k + 1]), chosen.steps[: k + 1][-1], chosen.rates[: k + 1][-1], chosen.memory)
         for k in range(len(sizes))
     ]
 
@@ -64,7 +65,11 @@ def between_stages(size: Size, quality: str) -> list[Stage]:
 
 def print_stages(start: Size, size: Size, quality: str) -> list[Stage]:
     """Equal enlargements of at most 2. Each adds only its own detail, since the coarser picture is held fixed."""
+    chosen = QUALITIES[quality]
     growth = max(size) / max(start)
     count = max(1, ceil(log2(growth) - 0.1))
     scales = [growth ** ((k + 1) / count - 1) for k in range(count)]
-    return [Stage(((round(size[0] * k), round(size[1] * k)),), QUALITIES[quality].print_steps, 0.012) for k in scales]
+    return [
+        Stage(((round(size[0] * k), round(size[1] * k)),), chosen.print_steps, _PRINT_RATE, chosen.memory)
+        for k in scales
+    ]

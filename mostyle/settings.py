@@ -13,13 +13,15 @@ BETWEEN_P, PRINT_SIZE = 3, 3000
 class Quality:
     size: int  # the long side, unless the user gives one
     steps: tuple[int, ...]  # at each size, from the smallest up; the last count serves all further sizes
+    rates: tuple[float, ...]  # likewise
+    memory: float  # Adam's; the fewer the steps, the faster the gradient changes
     print_steps: int  # at each size that `finish` adds
 
 
 QUALITIES = {
-    "draft": Quality(256, (24, 12, 3, 2), 6),
-    "standard": Quality(512, (24, 12, 11, 8), 12),
-    "best": Quality(512, (120, 80, 60, 30), 30),
+    "draft": Quality(256, (20, 9, 3, 2), (0.032, 0.024, 0.023), 0.57, 6),
+    "standard": Quality(512, (20, 9, 14, 8), (0.032, 0.024, 0.023), 0.57, 10),
+    "best": Quality(512, (80, 50, 60, 30), (0.028, 0.02, 0.016), 0.72, 30),
 }
 
 

@@ -11,6 +11,7 @@ WORST_CONTENT = (
     1.5  # the reference; what people expect of style transfer lies near 1, and the photo's style distance is 1
 )
 _DRIFT = 0.07
+_LEAST_STYLE = 0.45  # beside a content weight of 1; with less, the lightest image is the photo again
 
 
 class Steering:
@@ -40,7 +41,7 @@ class Steering:
         if self.first:
             wanted = F.normalize(wanted * (self.preferences > 0), p=1).lerp(F.normalize(self.preferences, p=1), 0.5)
         else:  # the method sets the strength; left to set the mix too, it gives up a style that is hard to reach
-            style = (wanted[:, 1:] * (mixes > 0)).sum(1, keepdim=True)
+            style = (wanted[:, 1:] * (mixes > 0)).sum(1, keepdim=True).maximum(_LEAST_STYLE * wanted[:, :1])
             wanted = F.normalize(torch.cat([wanted[:, :1], style], 1))
             wanted = torch.cat([wanted[:, :1], wanted[:, 1:] * mixes], 1)
         if not self.by_volume:

@@ -55,7 +55,11 @@ def serving(free_port):
     def serve(folder, app, *arguments):
         port = free_port()
         (folder / "tmp").mkdir()
-        environment = os.environ | {"GRADIO_SERVER_PORT": str(port), "TMPDIR": str(folder / "tmp"), "PYTHONPATH": str(ROOT)}
+        environment = os.environ | {
+            "GRADIO_SERVER_PORT": str(port),
+            "TMPDIR": str(folder / "tmp"),
+            "PYTHONPATH": str(ROOT),
+        }
         command = [sys.executable, "-m", app, "ui", *map(str, arguments)]
         with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
             try:
@@ -71,7 +75,9 @@ def serving(free_port):
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    path = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
     if path is None:
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
     playwright.expect.set_options(timeout=120_000)
@@ -87,7 +93,10 @@ def visit(browser):
     def open_page(address):
         contexts.append(browser.new_context(viewport={"width": 1360, "height": 1000}))
         contexts[-1].set_default_timeout(120_000)
-        contexts[-1].route(lambda url: not url.startswith((address, "data:", "blob:")), lambda route: (foreign.append(route.request.url), route.abort()))
+        contexts[-1].route(
+            lambda url: not url.startswith((address, "data:", "blob:")),
+            lambda route: (foreign.append(route.request.url), route.abort()),
+        )
         page = contexts[-1].new_page()
         page.goto(address)
         return page

@@ -23,12 +23,16 @@ def test_each_experiment_prints_its_table_and_draws_its_figure(script, monkeypat
 
 
 def test_the_best_set_beats_every_random_one():
-    import core
     from sinusoids import FRONTS, REFERENCE
+
+    import core
 
     problem = FRONTS["squared, absolute"]
     nearby = problem.best + 0.02 * torch.randn(50, *problem.best.shape, generator=torch.Generator().manual_seed(0))
-    assert (core.hypervolume(problem.losses(nearby), REFERENCE) <= core.hypervolume(problem.losses(problem.best), REFERENCE) + 1e-3).all()
+    assert (
+        core.hypervolume(problem.losses(nearby), REFERENCE)
+        <= core.hypervolume(problem.losses(problem.best), REFERENCE) + 1e-3
+    ).all()
 
 
 def blocks(page, language):
@@ -47,7 +51,12 @@ def test_every_documented_command_parses():
     from moseg.cli import main as moseg
     from mostyle.cli import main as mostyle
 
-    lines = [shlex.split(line, comments=True) for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [
+        shlex.split(line, comments=True)
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    ]
     commands = [words for words in lines if words[:1] in (["mostyle"], ["moseg"])]
     assert len(commands) > 10
     for app, *words in commands:

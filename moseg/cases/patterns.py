@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
-from os.path import commonprefix
 from pathlib import Path
 
 from core.app.errors import InputError
@@ -121,7 +120,10 @@ def _observer_names(places: Sequence[str]) -> tuple[str, ...]:
     words = [re.findall(r"[^\W_][\w-]*", _PLACEHOLDER.sub("/", place)) for place in places]
     if len(words) == 1:
         return ("observer",)
-    start, end = len(commonprefix(words)), len(commonprefix([one[::-1] for one in words]))
+    start, end = (
+        next((k for k, column in enumerate(zip(*lists, strict=False)) if len(set(column)) > 1), 0)
+        for lists in (words, [one[::-1] for one in words])
+    )
     names = tuple(" ".join(dict.fromkeys(one[start : len(one) - end])) for one in words)
     return (
         names if all(names) and len(set(names)) == len(names) else tuple(f"observer {k + 1}" for k in range(len(names)))

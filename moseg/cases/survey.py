@@ -182,7 +182,8 @@ def _settle_labels(
         found = backgrounds(masks, reading.object)
         if None in found:
             problems.append(
-                f"{observer}: black and white share the borders of the masks, such as {entries[found.index(None)].case.masks[k]}, "
+                f"{observer}: black and white share the borders of the masks, such as "
+                f"{entries[found.index(None)].case.masks[k]}, "
                 "so either could be the object. Say which with --object light or --object dark."
             )
         for entry, background in zip(entries, found, strict=True):
@@ -192,7 +193,8 @@ def _settle_labels(
         )
         if inverted and reading.object == "auto":
             notes.append(
-                f"{observer}: {inverted} masks are read as a dark object on white. If that is wrong, use --object light."
+                f"{observer}: {inverted} masks are read as a dark object on white. If that is wrong, use --object "
+                "light."
             )
         marked[observer] = [set(mask.values) - {value or 0} for mask, value in zip(masks, found, strict=True)]
         if empty := sum(not values for values in marked[observer]):

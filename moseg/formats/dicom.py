@@ -73,10 +73,12 @@ def _require_even(path: Path, heights: np.ndarray) -> None:
     usual = np.quantile(gaps, 0.5, method="lower")
     if gaps.min() < 1e-3:
         raise InputError(
-            f"{path}: several slices lie at {heights[gaps.argmin()]:.1f} mm. Put each echo or time point in its own folder."
+            f"{path}: several slices lie at {heights[gaps.argmin()]:.1f} mm. Put each echo or time point in its "
+            "own folder."
         )
     if (odd := np.flatnonzero(np.abs(gaps - usual) > 0.1 * usual)).size:
         raise InputError(
-            f"{path}: a slice is missing between {heights[odd[0]]:.1f} and {heights[odd[0] + 1]:.1f} mm; the others are "
+            f"{path}: a slice is missing between {heights[odd[0]]:.1f} and {heights[odd[0] + 1]:.1f} mm; the "
+            "others are "
             f"{usual:.2f} mm apart. Export the whole series again, with even spacing."
         )

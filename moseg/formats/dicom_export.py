@@ -67,7 +67,8 @@ def write_seg(path: Path, scan: Volume, segments: list[Segment]) -> None:
 
 def _item(**values: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

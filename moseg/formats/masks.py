@@ -104,4 +104,4 @@ def _piecewise_constant(voxels: np.ndarray) -> bool:
     between, flat = (voxels != voxels.min()) & (voxels != voxels.max()), np.ones(voxels.shape, bool)
     for axis in range(voxels.ndim):
         flat &= voxels == np.roll(voxels, 1, axis)
-    return np.count_nonzero(between & flat) >= 0.25 * np.count_nonzero(between)
+    return bool(np.count_nonzero(between & flat) >= 0.25 * np.count_nonzero(between))

@@ -45,7 +45,8 @@ def chosen_labels(segments: Segments, wanted: Sequence[str], path: Path, shape: 
         found = [load for own, load in segments if own.strip().casefold() == name.strip().casefold()]
         if len(found) != 1:
             raise InputError(
-                f"{path} has {len(found) or 'no'} structures called {name!r}; it holds {listing}. Choose one with FILE#NAME."
+                f"{path} has {len(found) or 'no'} structures called {name!r}; it holds {listing}. Choose one with "
+                "FILE#NAME."
             )
         labels[found[0]()] = label
     return labels
@@ -100,7 +101,8 @@ def _rtstruct(dataset: pydicom.Dataset, path: Path, scan: Volume) -> Segments:
             ):
                 raise InputError(f"{path} has contours off its scan's slices. Give the series that they were drawn on.")
             image = np.moveaxis(inside, axis, 0)[plane]
-            image[polygon(*np.delete(points, axis, 1).T, image.shape)] ^= True  # a contour inside another is a hole
+            rows, columns = np.delete(points, axis, 1).T
+            image[polygon(rows, columns, image.shape)] ^= True  # a contour inside another is a hole
         return inside
 
     return [(str(item.ROIName), partial(voxels, item.ROINumber)) for item in dataset.StructureSetROISequence]

@@ -59,7 +59,8 @@ def sentences(observers: Sequence[str], cases: Sequence[list[Difference]], group
         gaps = (sizes[:, 1] - sizes[:, 0]) / sizes.mean(1).clip(min=1e-12)
         line = f"{first} and {second} agree at Dice {np.mean([one.dice for one in pair]):.2f}"
         if disputed := sum(one.disputed for one in pair):
-            line += f"; {sum(one.at_edge for one in pair) / disputed:.0%} of what they dispute lies along edges that both drew"
+            at_edge = sum(one.at_edge for one in pair) / disputed
+            line += f"; {at_edge:.0%} of what they dispute lies along edges that both drew"
         if consistent(gaps, 0.02) and sizes.sum(0).min() > 0:
             more, less = (second, first) if gaps.mean() > 0 else (first, second)
             ratio, count = sizes.sum(0).max() / sizes.sum(0).min(), (gaps * gaps.mean() > 0).sum()
@@ -72,6 +73,7 @@ def sentences(observers: Sequence[str], cases: Sequence[list[Difference]], group
             )
         else:
             lines.append(
-                f"{line}. They show no consistent difference in size or position to learn, so expect masks that look alike."
+                f"{line}. They show no consistent difference in size or position to learn, so expect masks that "
+                "look alike."
             )
     return lines

@@ -34,10 +34,10 @@ def sample(case: Outlined, masks: Sequence[np.ndarray] = ()) -> Sample:
     """A close look at the place where the observers differ most."""
     view = View.of(case.scan)
     observers = view.slices(case.masks)
-    marked = observers.any(1)
+    marked = observers.max(1) > 0
     interest = (observers != observers[:, :1]).any(1).sum((1, 2)) + marked.sum((1, 2))
     index = int(interest.argmax())
-    crop = (..., *_close_up(marked[index], (observers[index] != observers[index, :1]).any(0)))
+    crop: Any = (..., *_close_up(marked[index], (observers[index] != observers[index, :1]).any(0)))
     pixels = view.slices(case.scan.data)[index, : 3 if is_colour(case.scan) else 1][crop]
     window = default_window(case.scan)
 

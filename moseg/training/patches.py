@@ -74,7 +74,7 @@ class Patches:
             and self.sides[0] == self.sides[1]
             and np.ptp(self.plan.spacing) < 0.05 * self.plan.spacing[0]
         )
-        crop = np.flip(crop, [axis + 1 for axis in range(3) if flips[axis]])
+        crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis]))
         return crop.swapaxes(1, 2) if square and flips[3] else crop
 
     def _matrix(self, random: np.random.Generator) -> np.ndarray:

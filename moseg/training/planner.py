@@ -106,7 +106,8 @@ def make_plan(
 
 def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tuple[int, ...], ...], ...]:
     """Kernels and strides. An axis with thick slices is left alone until the others have been pooled to match."""
-    kernels, strides, stride = [], [], np.ones(len(patch), int)
+    strides: list[tuple[int, ...]] = []
+    kernels, stride = [], np.ones(len(patch), int)
     while len(strides) < 3 or (len(strides) < most and stride.max() > 1):
         patch, spacing = patch / stride, spacing * stride
         fine = spacing < 2 * spacing.min()

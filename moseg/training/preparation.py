@@ -26,8 +26,8 @@ def split(groups: list[int], folds: int, seed: int) -> tuple[tuple[int, ...], ..
     sizes = Counter(groups)
     if len(sizes) < max(folds, 2):
         raise InputError(
-            f"Validation by patient needs at least {max(folds, 2)} patients with different scans, and there are {len(sizes)}. "
-            + ("Add cases, or lower --folds." if folds > 2 else "Add cases.")
+            f"Validation by patient needs at least {max(folds, 2)} patients with different scans, and there are "
+            f"{len(sizes)}. " + ("Add cases, or lower --folds." if folds > 2 else "Add cases.")
         )
     shuffled = np.random.default_rng(seed).permutation(sorted(sizes)).tolist()
     chosen: list[list[int]] = [[] for _ in range(folds)]

@@ -29,6 +29,10 @@ from moseg.web.uploads import uploaded_scan
 from moseg.web.viewer import CHOSEN_COLOUR, Viewer
 
 Updates = dict[Any, Any]  # by component
+# A download button needs its file before the click; this one is written only when it is asked for.
+_DOWNLOAD = """file => {
+    if (file) Object.assign(document.createElement('a'), {href: file.url, download: file.orig_name}).click()
+}"""
 _LAYERS = ("All masks", "The observers", "Where the masks disagree")
 _FORMATS = [
     ("NIfTI, or PNG for a picture", "auto"),
@@ -46,7 +50,8 @@ class Explore:
         with gr.Column(visible=False) as self.welcome:
             gr.HTML(
                 note(
-                    "There is no trained model yet. Train one on synthetic phantoms in about two minutes, or on your own cases in the next tab.",
+                    "There is no trained model yet. Train one on synthetic phantoms in about two minutes, or on "
+                    "your own cases in the next tab.",
                     "empty",
                 )
             )
@@ -75,8 +80,8 @@ class Explore:
                 self.view = gr.HTML(elem_id="view")
                 self.slice = gr.Slider(1, 2, step=1, label="Slice", buttons=[], visible=False, elem_id="slice")
 
-        controls = [self.position, self.slice, self.level, self.width, self.layers]
-        self.inputs = {key, self.model, self.viewer, self.run, self.case, self.upload, self.format, *controls}
+        controls: list[Any] = [self.position, self.slice, self.level, self.width, self.layers]
+        self.inputs: set[Any] = {key, self.model, self.viewer, self.run, self.case, self.upload, self.format, *controls}
         self.outputs = [
             self.model,
             self.viewer,
@@ -103,7 +108,7 @@ class Explore:
         save.click(self._save, self.inputs, [file, self.status], show_progress="hidden").success(
             None,
             file,
-            js="file => { if (file) Object.assign(document.createElement('a'), {href: file.url, download: file.orig_name}).click() }",
+            js=_DOWNLOAD,
         )
 
     def open_newest(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
@@ -195,7 +200,7 @@ class Explore:
         (level, width), slices = viewer.window, len(viewer.pixels)
         step = float(10 ** np.floor(np.log10(width) - 2))
         level, width = (round(round(value / step) * step, 12) for value in (level, width))
-        start = {self.viewer: viewer, self.slice: viewer.best_slice + 1, self.level: level, self.width: width}
+        start: Updates = {self.viewer: viewer, self.slice: viewer.best_slice + 1, self.level: level, self.width: width}
         yield {
             self.viewer: viewer,
             self.status: "",
@@ -223,7 +228,8 @@ class Explore:
         )
         return (
             note(f"{viewer.name}: {viewer.size(position)}", "large")
-            + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}"><div class="legend">{legend}</div>'
+            + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}"><div '
+            f'class="legend">{legend}</div>'
         )
 
     def _save(self, values: Updates) -> tuple[str | None, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
@@ -68,7 +69,7 @@ class Teach:
                 self.resume = gr.Button("Continue training", visible=False)
                 self.report = gr.DownloadButton("Download the report", visible=False)
 
-        self.inputs = {
+        self.inputs: set[Any] = {
             key,
             self.stopped,
             self.cases,

@@ -28,7 +28,9 @@ def rewrite(pattern, change, suffix=".png", **options):
     for path in Path("data").glob(pattern):
         change(Image.open(path)).save(path.with_suffix(suffix), **options)
         table = Path("data/cases.csv")
-        table.write_text(table.read_text().replace(f"{path.parent.name}/{path.name}", f"{path.parent.name}/{path.stem}{suffix}"))
+        table.write_text(
+            table.read_text().replace(f"{path.parent.name}/{path.name}", f"{path.parent.name}/{path.stem}{suffix}")
+        )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,12 @@ def on_clear_layer(picture):
         (lambda picture: Image.merge("RGB", [picture, *Image.new("LA", picture.size).split()]), ".png"),
         (on_clear_layer, ".png"),
         (lambda picture: picture, ".jpg"),
-        (lambda picture: picture.resize((96, 80), Image.Resampling.BILINEAR).resize((48, 40), Image.Resampling.LANCZOS), ".png"),
+        (
+            lambda picture: picture.resize((96, 80), Image.Resampling.BILINEAR).resize(
+                (48, 40), Image.Resampling.LANCZOS
+            ),
+            ".png",
+        ),
     ],
     ids=["0/1", "palette", "one bit", "float", "black on white", "red", "clear layer", "JPEG", "grey edges"],
 )
@@ -138,7 +145,9 @@ def test_every_problem_is_listed_before_training(table):
     with pytest.raises(InputError) as refusal:
         moseg.train(table, output="run")
     lines = str(refusal.value).splitlines()[1:]
-    for line, case, cause in zip(lines, ["c0", "c1", "c2", "c3"], ["no such file", "10 x 10", "looks like a scan", "cannot be read"], strict=True):
+    for line, case, cause in zip(
+        lines, ["c0", "c1", "c2", "c3"], ["no such file", "10 x 10", "looks like a scan", "cannot be read"], strict=True
+    ):
         assert line.startswith(f"- {case}")
         assert cause in line
     assert not Path("run").exists()
@@ -160,7 +169,9 @@ def test_names_that_cannot_be_folders_are_refused(table, name):
 def test_patients_and_identical_scans_are_never_split(table):
     rows = table.read_text().splitlines()
     rows.append(rows[1].replace("c0,", "copy,"))
-    table.write_text("\n".join(f"{row},{who}" for row, who in zip(rows, ["patient", "a", "b", "b", "c", "d"], strict=True)))
+    table.write_text(
+        "\n".join(f"{row},{who}" for row, who in zip(rows, ["patient", "a", "b", "b", "c", "d"], strict=True))
+    )
     found = survey(find_cases(table), moseg.Reading())
     assert "c0, copy have the same scan" in found.notes[0]
     for seed in range(5):
@@ -179,10 +190,28 @@ def test_check_says_whether_the_observers_differ(make, table):
     ("images", "observers", "cases", "patients", "marked"),
     [
         ("stare/images", ["stare/ah", "stare/vk"], 20, 20, 0.1),
-        ("qubiq_brain_growth/{case}/image.png", [f"qubiq_brain_growth/{{case}}/observer{k}.png" for k in range(1, 8)], 39, 39, 0.1),
+        (
+            "qubiq_brain_growth/{case}/image.png",
+            [f"qubiq_brain_growth/{{case}}/observer{k}.png" for k in range(1, 8)],
+            39,
+            39,
+            0.1,
+        ),
         ("bu_bil/RawImages", [f"bu_bil/ExpertsAnnotations/Person{k}_ImageJ" for k in (1, 2, 4)], 28, 28, 0.05),
-        ("chase_db1/Image_{patient}{eye}.jpg", [f"chase_db1/Image_{{patient}}{{eye}}_{k}HO.png" for k in ("1st", "2nd")], 28, 14, 0.07),
-        ("lidc_crops/{patient}/{nodule}/images/{case}.png", [f"lidc_crops/{{patient}}/{{nodule}}/mask-{k}/{{case}}.png" for k in (0, 1)], 1506, 87, 0.02),
+        (
+            "chase_db1/Image_{patient}{eye}.jpg",
+            [f"chase_db1/Image_{{patient}}{{eye}}_{k}HO.png" for k in ("1st", "2nd")],
+            28,
+            14,
+            0.07,
+        ),
+        (
+            "lidc_crops/{patient}/{nodule}/images/{case}.png",
+            [f"lidc_crops/{{patient}}/{{nodule}}/mask-{k}/{{case}}.png" for k in (0, 1)],
+            1506,
+            87,
+            0.02,
+        ),
         ("msd_hippocampus/imagesTr", ["msd_hippocampus/labelsTr"], 260, 260, 0.05),
     ],
     ids=["stare", "qubiq", "bu_bil", "chase", "lidc", "hippocampus"],

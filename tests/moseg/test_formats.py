@@ -19,7 +19,7 @@ from moseg.formats.volume import FLIP_XY
 from moseg.formats.writers import WRITERS, Masks
 from moseg.reporting.metrics import dice
 
-SHAPE = (30, 26, 22)
+SHAPE = (32, 26, 22)
 OBLIQUE = nibabel.affines.from_matvec(nibabel.eulerangles.euler2mat(0.3, 0.1, -0.2) * [0.8, 0.9, 2], [5, -7, 30])
 
 
@@ -47,7 +47,10 @@ def moved(*offset, scale=1):
     [
         lambda mask: (mask, OBLIQUE + np.pad(np.full((3, 4), 1e-6), ((0, 1), (0, 0)))),
         lambda mask: (mask.astype(np.float32) * 0.99999, OBLIQUE),
-        lambda mask: (mask[::-1].transpose(2, 0, 1), OBLIQUE @ [[0, -1, 0, 29], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1]]),
+        lambda mask: (
+            mask[::-1].transpose(2, 0, 1),
+            OBLIQUE @ [[0, -1, 0, 31], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1]],
+        ),
         lambda mask: (mask[4:-2, 2:], moved(4, 2, 0)),
         lambda mask: (np.kron(mask, np.ones((2, 2, 2), np.uint8)), moved(-0.25, -0.25, -0.25, scale=0.5)),
     ],
@@ -82,7 +85,9 @@ def test_a_sheared_scan_keeps_its_affine(pair):
 
 def test_channels_come_from_one_file_or_several(pair):
     both = nifti("both.nii.gz", np.stack([pair[0].data[0], pair[1]], -1))
-    assert np.array_equal(read_scan([both]).data, read_scan([Path("scan.nii.gz"), nifti("second.nii.gz", pair[1])]).data)
+    assert np.array_equal(
+        read_scan([both]).data, read_scan([Path("scan.nii.gz"), nifti("second.nii.gz", pair[1])]).data
+    )
     with pytest.raises(InputError, match="not on the grid"):
         read_scan([both, nifti("away.nii.gz", pair[1], moved(9, 0, 0))])
 
@@ -105,7 +110,9 @@ def test_dicom_slices_in_any_order_make_itks_volume(make):
     scan = read_scan([make.write_series(Path("series"), image)])
     theirs = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("series"))
     assert np.array_equal(scan.data[0], image)
-    np.testing.assert_allclose((scan.affine @ [3, 4, 5, 1])[:3], theirs.TransformIndexToPhysicalPoint((3, 4, 5)), atol=1e-4)
+    np.testing.assert_allclose(
+        (scan.affine @ [3, 4, 5, 1])[:3], theirs.TransformIndexToPhysicalPoint((3, 4, 5)), atol=1e-4
+    )
 
     scan.series[7].unlink()
     with pytest.raises(InputError, match=r"missing between 12\.2 and 14\.6 mm"):
@@ -128,7 +135,9 @@ def test_itk_reads_our_volumes_on_the_scans_grid(results, form, name):
     WRITERS[form](Path(), results)
     image = sitk.ReadImage(name)
     assert np.array_equal(sitk.GetArrayFromImage(image).T, results.classes["2"])
-    np.testing.assert_allclose(image.TransformIndexToPhysicalPoint((3, 4, 5)), (results.scan.affine @ [3, 4, 5, 1])[:3], atol=1e-4)
+    np.testing.assert_allclose(
+        image.TransformIndexToPhysicalPoint((3, 4, 5)), (results.scan.affine @ [3, 4, 5, 1])[:3], atol=1e-4
+    )
 
 
 def test_slicerio_and_itk_read_our_segmentation_and_it_may_be_renamed(results):
@@ -148,7 +157,11 @@ def test_gdcm_reads_our_dicom_seg_and_each_frame_names_its_slice(results):
     WRITERS["dicom-seg"](Path(), results)
     slices = [pydicom.dcmread(file).SOPInstanceUID for file in results.scan.series]
     found = np.zeros((2, *SHAPE), bool)
-    for frame, about in zip(sitk.GetArrayFromImage(sitk.ReadImage("seg.dcm")), pydicom.dcmread("seg.dcm").PerFrameFunctionalGroupsSequence, strict=True):
+    for frame, about in zip(
+        sitk.GetArrayFromImage(sitk.ReadImage("seg.dcm")),
+        pydicom.dcmread("seg.dcm").PerFrameFunctionalGroupsSequence,
+        strict=True,
+    ):
         z = slices.index(about.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID)
         found[about.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, :, :, z] = frame.T
     assert np.array_equal(found, list(results.classes.values()))
@@ -160,15 +173,25 @@ def test_our_rtstruct_encloses_exactly_the_masks_voxels(results):
     series = sitk.ReadImage([str(file) for file in results.scan.series])
     found, centres = np.zeros(SHAPE, bool), np.indices(SHAPE[:2]).reshape(2, -1).T
     for contour in pydicom.dcmread("rtstruct.dcm").ROIContourSequence[1].ContourSequence:
-        points = np.array([series.TransformPhysicalPointToContinuousIndex(one) for one in np.reshape(contour.ContourData, (-1, 3)).tolist()])
+        points = np.array(
+            [
+                series.TransformPhysicalPointToContinuousIndex(one)
+                for one in np.reshape(contour.ContourData, (-1, 3)).tolist()
+            ]
+        )
         z = round(points[0, 2])
-        assert contour.ContourImageSequence[0].ReferencedSOPInstanceUID == pydicom.dcmread(results.scan.series[z]).SOPInstanceUID
+        assert (
+            contour.ContourImageSequence[0].ReferencedSOPInstanceUID
+            == pydicom.dcmread(results.scan.series[z]).SOPInstanceUID
+        )
         found[:, :, z] ^= Polygon(points[:, :2]).contains_points(centres).reshape(SHAPE[:2])
     assert np.array_equal(found, results.classes["2"])
     assert np.array_equal(mask_of("rtstruct.dcm", results.scan, "mask 2"), results.classes["2"])
 
 
-@pytest.mark.parametrize(("form", "name"), [("dicom-seg", "seg.dcm"), ("rtstruct", "rtstruct.dcm"), ("slicer", "masks.seg.nrrd")])
+@pytest.mark.parametrize(
+    ("form", "name"), [("dicom-seg", "seg.dcm"), ("rtstruct", "rtstruct.dcm"), ("slicer", "masks.seg.nrrd")]
+)
 @pytest.mark.parametrize("others", [0, 1])
 def test_empty_masks_survive_every_format(results, form, name, others):
     classes = {"1": 0 * results.classes["1"], "2": others * results.classes["2"]}

@@ -10,7 +10,9 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 @pytest.fixture(scope="module")
 def address(serving, tmp_path_factory, volume_run):
-    with serving(tmp_path_factory.mktemp("page"), "moseg", volume_run.folder, "--data", volume_run.folder.parent / "data") as address:
+    with serving(
+        tmp_path_factory.mktemp("page"), "moseg", volume_run.folder, "--data", volume_run.folder.parent / "data"
+    ) as address:
         yield address
 
 
@@ -59,12 +61,17 @@ def test_explore_a_case_and_download_the_chosen_mask(visit, address):
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [("bad.nii.gz", b"no", "bad.nii.gz cannot be read"), ("link.nrrd", b"NRRD0004\ndata file: ../other.raw\n", "keeps its voxels in another file")],
+    [
+        ("bad.nii.gz", b"no", "bad.nii.gz cannot be read"),
+        ("link.nrrd", b"NRRD0004\ndata file: ../other.raw\n", "keeps its voxels in another file"),
+    ],
 )
 def test_a_bad_upload_gets_its_message_and_the_page_goes_on(visit, address, name, content, message):
     page = visit(address)
     expect(page.locator("#view")).to_contain_text("c0:")
-    page.locator("#scan input[type=file]").set_input_files({"name": name, "mimeType": "application/octet-stream", "buffer": content})
+    page.locator("#scan input[type=file]").set_input_files(
+        {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    )
     expect(page.locator("#status")).to_contain_text(message)
     changes_the_picture(page, lambda: page.locator("#position input[type=range]").fill("0"))
 
@@ -72,7 +79,9 @@ def test_a_bad_upload_gets_its_message_and_the_page_goes_on(visit, address, name
 def test_a_dicom_upload_is_private_and_comes_back_as_rtstruct(visit, address, make):
     page, other = visit(address), visit(address)
     expect(page.locator("#view")).to_contain_text("c0:")
-    page.locator("#scan input[type=file]").set_input_files(list(make.write_series(Path("series"), make.disc(9, (24, 32, 24))[0]).iterdir()))
+    page.locator("#scan input[type=file]").set_input_files(
+        list(make.write_series(Path("series"), make.disc(9, (24, 32, 24))[0]).iterdir())
+    )
     expect(page.locator("#view")).to_contain_text("series:")
     page.get_by_label("Format").click()
     page.get_by_role("option", name="DICOM RTSTRUCT").click()

@@ -27,7 +27,9 @@ def test_the_command_writes_ordered_masks_a_map_and_volumes(make, flat_run):
     masks = np.stack([np.asarray(Image.open(f"out/c50/{k}.png")) == 255 for k in range(1, 6)])
     assert dice(masks[0], np.asarray(Image.open("new/tight/c50.png")) > 0) > 0.9
     assert np.array_equal(np.asarray(Image.open("out/c50/disagreement.png")) > 0, masks.any(0) & ~masks.all(0))
-    assert [int(row["voxels"]) for row in csv.DictReader(Path("out/volumes.csv").read_text().splitlines())][:5] == masks.sum((1, 2)).tolist()
+    assert [int(row["voxels"]) for row in csv.DictReader(Path("out/volumes.csv").read_text().splitlines())][
+        :5
+    ] == masks.sum((1, 2)).tolist()
 
     between = np.asarray(Image.open(moseg.predict(flat_run, "new/image/c50.png", at=0.4) / "c50/at-0.4.png")) > 0
     assert (between >= (masks[1] & masks[2])).all()
@@ -43,7 +45,9 @@ def test_axis_order_and_spacing_do_not_change_the_anatomy(make, volume_run):
     turned = nibabel.load(out / "turned/5.nii.gz")
     np.testing.assert_allclose(turned.affine, nibabel.load("turned.nii.gz").affine)
     assert np.array_equal(nibabel.as_closest_canonical(turned).dataobj, voxels(out / "plain/5.nii.gz"))
-    volumes = {row["case"]: float(row["millilitres"]) for row in csv.DictReader((out / "volumes.csv").read_text().splitlines())}
+    volumes = {
+        row["case"]: float(row["millilitres"]) for row in csv.DictReader((out / "volumes.csv").read_text().splitlines())
+    }
     assert volumes["plain"] == pytest.approx(voxels(out / "plain/5.nii.gz").sum() / 1000)
     assert volumes["fine"] == pytest.approx(volumes["plain"], rel=0.03)
 
@@ -74,7 +78,10 @@ def test_every_unusable_scan_is_named_before_any_is_predicted(make, volume_run, 
 
 def test_evaluation_matches_observers_by_name(make, flat_run):
     make.write_discs(Path("new"), 2, first_seed=50)
-    straight, swapped = (moseg.evaluate(flat_run, images="new/image", observers=order) for order in (["new/tight", "new/wide"], ["new/wide", "new/tight"]))
+    straight, swapped = (
+        moseg.evaluate(flat_run, images="new/image", observers=order)
+        for order in (["new/tight", "new/wide"], ["new/wide", "new/tight"])
+    )
     assert np.array_equal(straight.values, swapped.values)
 
 

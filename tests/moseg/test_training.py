@@ -19,6 +19,7 @@ import moseg
 from core.app.errors import InputError
 from moseg.cases.survey import Outlined
 from moseg.cli import main
+from moseg.formats.scans import read_scan
 from moseg.formats.volume import Volume
 from moseg.reporting.metrics import interval, score_case
 from moseg.training.objective import observer_losses
@@ -51,7 +52,9 @@ def test_the_outputs_run_from_one_observer_to_the_other(make, flat_run):
     ids=str,
 )
 def test_every_method_learns_a_range_in_order(make, options):
-    scores = held_out(make, moseg.train(make.write_discs(Path("data"), shape=(32, 32)), steps=70, **options), shape=(32, 32))
+    scores = held_out(
+        make, moseg.train(make.write_discs(Path("data"), shape=(32, 32)), steps=70, **options), shape=(32, 32)
+    )
     assert scores.values[..., 0].mean(0).max(0).min() > 0.8
     assert scores.span > 0.1
 
@@ -63,7 +66,9 @@ def test_other_networks_train_on_thick_slices(make, network):
     assert np.isfinite(curve[-1]["validation"]).all()
 
 
-@pytest.mark.parametrize(("radii", "p", "expected"), [((6, 8, 11), None, 5), ((6, 8, 11), 2, 2), ((7,), None, 1), ((7, 10), 1, 1)])
+@pytest.mark.parametrize(
+    ("radii", "p", "expected"), [((6, 8, 11), None, 5), ((6, 8, 11), 2, 2), ((7,), None, 1), ((7, 10), 1, 1)]
+)
 def test_any_number_of_observers(make, radii, p, expected):
     run = moseg.train(make.write_discs(Path("data"), 4, (24, 24), radii), steps=8, p=p)
     assert held_out(make, run, radii=radii).values.shape == (3, expected, len(radii), 3)
@@ -118,7 +123,12 @@ def test_an_interrupted_run_moves_and_resumes_to_the_same_weights(make):
     shutil.rmtree("data")
     resumed = moseg.resume(shutil.move("stopped", "moved"))
     assert resumed.weights_file(0).read_bytes() == straight.weights_file(0).read_bytes()
-    assert {path.name for path in resumed.folder.iterdir()} == {"run.json", "fold-1.safetensors", "report.html", "scores.csv"}
+    assert {path.name for path in resumed.folder.iterdir()} == {
+        "run.json",
+        "fold-1.safetensors",
+        "report.html",
+        "scores.csv",
+    }
 
 
 def test_a_killed_run_resumes_from_the_command(make, wait_for):
@@ -132,8 +142,21 @@ def test_a_killed_run_resumes_from_the_command(make, wait_for):
 
 
 def test_two_processes_learn_as_one_and_write_one_folder(make, flat_run, free_port):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", str(free_port())]
-    subprocess.run([*launcher, "-m", "moseg", "train", str(make.write_discs(Path("data"))), "--steps", "100", "--device", "cpu"], check=True)
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        str(free_port()),
+    ]
+    subprocess.run(
+        [*launcher, "-m", "moseg", "train", str(make.write_discs(Path("data"))), "--steps", "100", "--device", "cpu"],
+        check=True,
+    )
     assert [path.name for path in Path().glob("moseg-run*")] == ["moseg-run"]
     two, one = (held_out(make, run).values[..., 0].mean(0)[[0, -1], [0, 1]] for run in ("moseg-run", flat_run))
     np.testing.assert_allclose(two, one, atol=0.04)
@@ -146,24 +169,32 @@ def test_the_demo_is_labelled_synthetic():
 
 def test_users_text_stays_text_and_the_report_is_offline(make):
     table = make.write_discs(Path("data"), 2, (24, 24))
-    table.write_text(table.read_text().replace("tight,wide", r"<script>é,$\x$", 1).replace("\nc", "\n=c"), encoding="utf-8")
+    table.write_text(
+        table.read_text().replace("tight,wide", r"<script>é,$\x$", 1).replace("\nc", "\n=c"), encoding="utf-8"
+    )
     run = moseg.train(table, steps=3)
     page = run.report.read_text(encoding="utf-8")
-    assert ("<script" in page, "&lt;script&gt;é" in page, "http" in page.replace("base64", "").split('src="data')[0]) == (False, True, False)
+    assert (
+        "<script" in page,
+        "&lt;script&gt;é" in page,
+        "http" in page.replace("base64", "").split('src="data')[0],
+    ) == (False, True, False)
     assert (run.folder / "scores.csv").read_text(encoding="utf-8").splitlines()[1].startswith("'=c")
 
 
 def test_no_dicom_identifier_reaches_the_run_folder(make):
     for k in range(3):
         image, *masks = make.disc(k, (24, 24, 20))
-        scan = moseg.formats.scans.read_scan([make.write_series(Path(f"scans/ZX81{k}"), image, patient=f"ZX81{k}")])
+        scan = read_scan([make.write_series(Path(f"scans/ZX81{k}"), image, patient=f"ZX81{k}")])
         for observer, mask in zip("ab", masks, strict=True):
             Path(observer).mkdir(exist_ok=True)
             nibabel.save(nibabel.Nifti1Image(mask, np.diag([-1, -1, 1, 1]) @ scan.affine), f"{observer}/ZX81{k}.nii.gz")
 
     def inspect(event):
         for path in Path("run").rglob("*.*"):
-            assert not path.is_file() or not any(word in path.read_bytes() for word in (b"ZX810", b"ZX811", b"Testperson", "ZX81".encode("utf-32-le")))
+            assert not path.is_file() or not any(
+                word in path.read_bytes() for word in (b"ZX810", b"ZX811", b"Testperson", "ZX81".encode("utf-32-le"))
+            )
 
     moseg.train(images="scans", observers=["a", "b"], steps=2, output="run", progress=inspect)
     assert "case-" in Path("run/scores.csv").read_text()
@@ -175,7 +206,9 @@ def test_the_losses_are_torchs_and_monais(labels):
     targets = F.one_hot(classes).movedim(-1, 2).float()
     full = F.pad(logits, (0, 0, 0, 0, 1, 0))
     dice = DiceLoss(include_background=False, softmax=True, batch=True, smooth_nr=1, smooth_dr=1)
-    expected = [[F.cross_entropy(one, classes[:, j]) + 0.5 * dice(one, targets[:, j]) for j in range(3)] for one in full]
+    expected = [
+        [F.cross_entropy(one, classes[:, j]) + 0.5 * dice(one, targets[:, j]) for j in range(3)] for one in full
+    ]
     torch.testing.assert_close(observer_losses(logits, targets[:, :, 1:], "ce+dice").mean(0), torch.tensor(expected))
 
 
@@ -183,8 +216,11 @@ def test_the_losses_are_torchs_and_monais(labels):
 def test_the_metrics_are_monais(make):
     image, tight, wide = make.disc(0, (30, 26, 22))
     case = Outlined("c", Volume(image[None], np.diag([0.7, 1, 2, 1])), np.stack([tight, 0 * tight]))
-    (against_tight, against_empty), pair = score_case(case, [wide], 0).outputs[0], [torch.tensor(one)[None, None] for one in (wide, tight)]
-    options = {"include_background": True, "spacing": (0.7, 1, 2)}
+    (against_tight, against_empty), pair = (
+        score_case(case, [wide], 0).outputs[0],
+        [torch.tensor(one)[None, None] for one in (wide, tight)],
+    )
+    options = {"include_background": True, "spacing": (0.7, 1.0, 2.0)}
     assert against_tight[1] == pytest.approx(compute_surface_dice(*pair, [2.0], **options).item())
     assert against_tight[2] == pytest.approx(compute_hausdorff_distance(*pair, percentile=95, **options).item())
     assert against_empty.tolist() == pytest.approx([0, 0, np.linalg.norm([21, 26, 44])])
@@ -198,7 +234,11 @@ def test_intervals_count_patients_not_slices():
 
 @pytest.mark.parametrize(
     ("shape", "spacing", "offset", "dims", "first_stride"),
-    [((64, 64, 64), (1, 1, 1), -1000, 3, (2, 2, 2)), ((96, 96, 12), (0.7, 0.7, 4), 0, 3, (2, 2, 1)), ((4, 64, 64), (5, 1, 1), 0, 2, (2, 2))],
+    [
+        ((64, 64, 64), (1, 1, 1), -1000, 3, (2, 2, 2)),
+        ((96, 96, 12), (0.7, 0.7, 4), 0, 3, (2, 2, 1)),
+        ((4, 64, 64), (5, 1, 1), 0, 2, (2, 2)),
+    ],
 )
 def test_the_plan_follows_the_data(make, shape, spacing, offset, dims, first_stride):
     image, *masks = make.disc(0, shape)
@@ -212,6 +252,7 @@ def test_the_plan_follows_the_data(make, shape, spacing, offset, dims, first_str
 def test_a_stored_run_of_format_1_opens_whole(make):
     stored = Path(__file__).parents[1] / "stored/moseg-1"
     Image.fromarray(make.disc(99, (24, 24))[0]).save("scan.png")
-    areas = [int(mask.sum()) for mask in (model := moseg.Model(stored))(model.read("scan.png")).masks()]
+    model = moseg.Model(stored)
+    areas = [int(mask.sum()) for mask in model(model.read("scan.png")).masks()]
     np.testing.assert_allclose(areas, json.loads((stored.parent / "moseg-1-areas.json").read_text()), atol=2)
     assert held_out(make, stored).report.exists()

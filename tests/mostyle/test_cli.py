@@ -57,7 +57,9 @@ def test_mistakes_get_a_short_message(words, message):
 
 def test_no_network_on_first_use(tmp_path):
     environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    result = subprocess.run([sys.executable, "-m", "mostyle", "demo"], env=environment, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [sys.executable, "-m", "mostyle", "demo"], env=environment, capture_output=True, text=True, check=False
+    )
     assert "--weights FILE" in result.stderr
     assert "Traceback" not in result.stderr
 
@@ -65,7 +67,9 @@ def test_no_network_on_first_use(tmp_path):
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_resumes_after_ctrl_c_or_a_kill(blow, wait_for):
     words = ["demo", "--size", "96", "--quality", "best", "-p", "3", "-o", "run"]
-    with subprocess.Popen([sys.executable, "-m", "mostyle", *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "mostyle", *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         wait_for(Path("run/checkpoint.safetensors").exists)
         process.send_signal(blow)
     assert process.returncode == (130 if blow == signal.SIGINT else -9)

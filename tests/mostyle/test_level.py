@@ -52,13 +52,17 @@ def test_features_are_torchvisions(network):
     for layer, (kernel, bias) in zip((one for one in layers if hasattr(one, "weight")), load_weights(), strict=True):
         layer.load_state_dict({"weight": kernel, "bias": bias})
     features, plain = network(image), normalize(image, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-    torch.testing.assert_close([features.content, features.style[4]], [layers[:21](plain), layers(plain)], atol=0.01, rtol=0)
+    torch.testing.assert_close(
+        [features.content, features.style[4]], [layers[:21](plain), layers(plain)], atol=0.01, rtol=0
+    )
 
 
 def test_the_photo_and_the_painting_are_the_two_ends(network):
     photo, painting = torch.rand(1, 3, 48, 64), torch.rand(1, 3, 48, 64) ** 3
     errors = Level(network, photo, [painting], [None]).errors(torch.cat([photo, painting]))
-    torch.testing.assert_close(torch.stack([errors[0, 0], errors[0, 1], errors[1, 1]]), torch.tensor([0.0, 1, 0]), atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        torch.stack([errors[0, 0], errors[0, 1], errors[1, 1]]), torch.tensor([0.0, 1, 0]), atol=1e-3, rtol=0
+    )
 
 
 @pytest.mark.parametrize(("depth", "side"), [(3, 100), (5, 290)])

@@ -69,7 +69,9 @@ def test_paint_an_example_choose_refine_and_print(visit, address, home):
     expect(caption).to_contain_text("1 ·")
     expect(slider).to_have_value("1")
 
-    assert download(page, "Download this image").read_bytes() == next(home.glob("mostyle-runs/*/* cat/1.png")).read_bytes()
+    assert (
+        download(page, "Download this image").read_bytes() == next(home.glob("mostyle-runs/*/* cat/1.png")).read_bytes()
+    )
     assert "5.png" in ZipFile(download(page, "Download the set")).namelist()
     button(page, "The command that repeats this set").click()
     expect(page.locator("#command")).to_have_text("mostyle cat.jpg --styles starry_night.jpg --size 96 --quality draft")
@@ -90,7 +92,9 @@ def test_paint_an_example_choose_refine_and_print(visit, address, home):
 def test_a_bad_upload_gets_the_commands_message_as_text(visit, address):
     page = visit(address)
     upload(page, {"name": "bad.jpg", "mimeType": "image/jpeg", "buffer": b"<b>no</b>"})
-    expect(page.locator("#trouble")).to_have_text("bad.jpg is not a picture that mostyle reads. Save it as JPEG, PNG, HEIC or TIFF.")
+    expect(page.locator("#trouble")).to_have_text(
+        "bad.jpg is not a picture that mostyle reads. Save it as JPEG, PNG, HEIC or TIFF."
+    )
     button(page, "Paint the range").click()
     expect(page.locator("#status")).to_contain_text("bad.jpg is not a picture")
     page.locator("#examples button").nth(1).click()

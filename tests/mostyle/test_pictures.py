@@ -19,7 +19,9 @@ def error(a, b):
 def test_one_picture_saved_in_28_ways(shared):
     folder = shared / "image_files/same_picture"
     rows = list(csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t"))
-    errors = {row["file"]: error(read_picture(folder / row["file"]), Image.open(folder / row["reference"])) for row in rows}
+    errors = {
+        row["file"]: error(read_picture(folder / row["file"]), Image.open(folder / row["reference"])) for row in rows
+    }
     assert len(rows) == 28
     assert [row["file"] for row in rows if errors[row["file"]] > float(row["max_mean_abs_error"])] == []
 
@@ -55,7 +57,12 @@ def huge_png():
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "no such file"), (b"", "not a picture"), (assets.PHOTOS["cat"].read_bytes()[:9000], "incomplete"), (huge_png(), "megapixels")],
+    [
+        (None, "no such file"),
+        (b"", "not a picture"),
+        (assets.PHOTOS["cat"].read_bytes()[:9000], "incomplete"),
+        (huge_png(), "megapixels"),
+    ],
     ids=["missing", "empty", "truncated", "oversized"],
 )
 def test_bad_files_are_named_with_the_cause(content, message):

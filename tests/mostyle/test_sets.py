@@ -56,7 +56,9 @@ def test_each_style_has_its_own_image():
 
 
 def test_five_styles_and_styles_alone():
-    many = mostyle.stylise(CAT, [STARRY, AUTUMN, GLASS, COFFEE, saved("noise.png", Image.effect_noise((60, 60), 50))], **TINY | {"p": 7})
+    many = mostyle.stylise(
+        CAT, [STARRY, AUTUMN, GLASS, COFFEE, saved("noise.png", Image.effect_noise((60, 60), 50))], **TINY | {"p": 7}
+    )
     alone = mostyle.stylise(CAT, [STARRY, AUTUMN, GLASS], styles_only=True, **TINY | {"p": 4})
     assert len(set(distances(many)[:, 1:].argmin(0).tolist())) == 5
     assert len(set(distances(alone)[:, 1:].argmin(0).tolist())) == 3
@@ -95,7 +97,9 @@ def test_an_interrupted_run_keeps_its_images_and_resumes_to_the_same_pixels(even
     assert not mostyle.open_run("stopped").finished
     assert Image.open("stopped/1.png").size == (192, 128)
     shutil.move("stopped", "moved")
-    assert mostyle.resume("moved").images[0].read_bytes() == mostyle.stylise(CAT, STARRY, **options).images[0].read_bytes()
+    assert (
+        mostyle.resume("moved").images[0].read_bytes() == mostyle.stylise(CAT, STARRY, **options).images[0].read_bytes()
+    )
 
 
 @pytest.mark.parametrize(
@@ -111,7 +115,9 @@ def test_an_interrupted_run_keeps_its_images_and_resumes_to_the_same_pixels(even
     ],
 )
 def test_odd_pictures_give_a_result(photo, style):
-    run = mostyle.stylise(saved("photo.png", photo) if photo else CAT, saved("style.png", style) if style else STARRY, **TINY)
+    run = mostyle.stylise(
+        saved("photo.png", photo) if photo else CAT, saved("style.png", style) if style else STARRY, **TINY
+    )
     assert distances(run).isfinite().all()
     assert pixels(run.images[-1]).mean() > 15
 
@@ -148,7 +154,14 @@ def test_a_job_too_large_for_memory_is_refused(monkeypatch):
 def test_local_weights_in_torchvisions_format():
     layers = load_weights()
     indices = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24)
-    torch.save({f"features.{k}.{name}": one for k, layer in zip(indices, layers, strict=True) for name, one in zip(("weight", "bias"), layer, strict=True)}, "vgg.pth")
+    torch.save(
+        {
+            f"features.{k}.{name}": one
+            for k, layer in zip(indices, layers, strict=True)
+            for name, one in zip(("weight", "bias"), layer, strict=True)
+        },
+        "vgg.pth",
+    )
     torch.testing.assert_close(load_weights(Path("vgg.pth")), layers)
 
 
@@ -184,10 +197,14 @@ def test_masks_leave_their_part_of_the_photo_untouched(option):
 
 
 def test_stroke_size_scales_the_marks():
-    def roughness(size):
-        return np.abs(np.diff(pixels(mostyle.stylise(CAT, GLASS, stroke_size=size, **TINY).images[1]), axis=0)).mean()
+    stripes = saved("stripes.png", Image.fromarray(np.tile(np.repeat(np.uint8([40, 220]), 32), (512, 8))))
+    plain = saved("plain.png", Image.new("L", (96, 96), 128))
 
-    assert roughness(1) > 1.1 * roughness(4)
+    def stripes_across(size):
+        rows = pixels(mostyle.stylise(plain, stripes, stroke_size=size, size=96, p=1).images[0]).mean(2)
+        return 1 + np.abs(np.fft.rfft(rows))[:, 1:].mean(0).argmax()
+
+    assert stripes_across(0.5) > 1.5 * stripes_across(1)
 
 
 def test_between_fills_the_gap(small_run):
@@ -202,7 +219,9 @@ def test_a_print_is_the_chosen_image_with_more_detail(small_run, name):
     large, chosen = Image.open(path).convert("RGB"), Image.open(small_run.images[2])
     assert large.size == (240, 160)
     assert np.abs(np.asarray(large.resize(chosen.size, Image.Resampling.BILINEAR), float) - chosen).mean() < 4
-    sharp, plain = (np.abs(np.diff(np.asarray(one, float), 2, axis=0)).mean() for one in (large, chosen.resize(large.size)))
+    sharp, plain = (
+        np.abs(np.diff(np.asarray(one, float), 2, axis=0)).mean() for one in (large, chosen.resize(large.size))
+    )
     assert sharp > 1.3 * plain
     assert name != "print.tif" or len(np.unique(tifffile.imread(path))) > 256
     with pytest.raises(InputError, match="never overwritten"):

@@ -51,7 +51,7 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
                 max_file_size=most_upload,
                 app_kwargs={"middleware": guards},
                 theme=gr.themes.Base(
-                    "indigo",
+                    primary_hue="indigo",
                     neutral_hue="zinc",
                     radius_size="lg",
                     font=["system-ui", "sans-serif"],

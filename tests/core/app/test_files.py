@@ -20,7 +20,11 @@ def test_each_run_gets_a_fresh_folder():
 def test_a_used_place_is_refused_and_left_alone():
     Path("used").mkdir()
     Path("used/mine.txt").write_text("mine")
-    for place, message in [("used", "never overwritten"), ("used/mine.txt", "never overwritten"), ("used/mine.txt/x", "cannot write")]:
+    for place, message in [
+        ("used", "never overwritten"),
+        ("used/mine.txt", "never overwritten"),
+        ("used/mine.txt/x", "cannot write"),
+    ]:
         with pytest.raises(InputError, match=message), new_run_folder(place, "run"):
             pass
     assert [path.name for path in Path("used").iterdir()] == ["mine.txt"]
@@ -89,6 +93,8 @@ def test_records_keep_any_text_and_damaged_tensors_are_named():
 
 @pytest.mark.parametrize("app", ["mostyle", "moseg"])
 def test_help_loads_no_heavy_library(app):
-    shown = subprocess.run([sys.executable, "-X", "importtime", "-m", app, "--help"], capture_output=True, text=True, check=True)
+    shown = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", app, "--help"], capture_output=True, text=True, check=True
+    )
     assert "Usage" in shown.stdout
     assert not {"torch", "numpy", "monai", "gradio"} & set(shown.stderr.split())
