@@ -55,7 +55,7 @@ def sample_preferences(
         raise ValueError(f"expected a concentration above 0, got {concentration}")
     # torch.distributions takes no generator, and Apple GPUs have no gamma sampler.
     drawn = torch._sample_dirichlet(torch.full(tuple(shape), float(concentration), dtype=torch.float64), generator)
-    return drawn.float().to(device, non_blocking=True)
+    return drawn.float().to(device)
 
 
 class Conditioned(nn.Module):

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from core.app.files import Place, require_new_file
-from core.app.progress import Listener, silent
+from core.app.progress import Listener, each, silent
 from moseg.cases.sources import find_cases
-from moseg.cases.survey import each, survey
+from moseg.cases.survey import survey
 from moseg.reporting.observers import differences, sentences
 from moseg.settings import Reading
 
@@ -69,7 +69,7 @@ def check(
             Path(output),
             found.observers,
             title="Check of the cases",
-            problems=found.problems,
+            problems=len(found.problems),
             notes=found.storable_notes,
             findings=findings,
             samples=samples,

@@ -8,10 +8,10 @@ import numpy as np
 from core.app.device import choose_device, keep_freed_memory
 from core.app.errors import InputError, require_choice, require_range
 from core.app.files import Place, new_run_folder, require_room
-from core.app.progress import Listener, Progress, counted, silent
+from core.app.progress import Listener, Progress, counted, each, silent
 from moseg.cases.case import Case
 from moseg.cases.sources import find_cases, find_scans, name_problems
-from moseg.cases.survey import each, survey
+from moseg.cases.survey import survey
 from moseg.formats.scans import read_scan
 from moseg.formats.spreadsheet import write_table
 from moseg.formats.volume import Volume
@@ -74,21 +74,21 @@ def predict(
         require_range("The position", at, 0.0, 1.0)
     model, cases = Model(run, device), find_scans([inputs] if isinstance(inputs, str | Path) else inputs)
 
+    if not cases:
+        raise InputError("There is nothing to predict. Give at least one scan.")
     with new_run_folder(output, "moseg-masks") as folder:
-        problems = name_problems(cases)
 
-        def inspect(case: Case) -> Volume | None:
+        def inspect(case: Case) -> tuple[Volume | None, list[str]]:
             try:
                 scan = model.read(*case.images)
                 for form in formats:
                     require_writable(form, scan, case.images[0])
-                return scan if len(cases) == 1 else None
+                return scan if len(cases) == 1 else None, []  # a lone scan need not be read again
             except InputError as error:
-                problems.append(f"{case.name}: {error}")
-                return None
+                return None, [f"{case.name}: {error}"]
 
-        kept = list(each(inspect, cases, progress, "Checking"))
-        if problems:
+        kept, faults = zip(*each(inspect, cases, progress, "Checking"), strict=True)
+        if problems := name_problems(cases) + [fault for own in faults for fault in own]:
             raise InputError("\n".join(problems))
         require_room(folder, 1e6 * len(cases))
 

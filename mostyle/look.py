@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mostyle.pixels import blur, shrink, size_of
+from mostyle.pixels import blur, shrink, size_of, stretch
 
 _CRISP = 0.5  # how much of a step's pixel-scale light and dark gets through
 _BAND = 0.02  # the width of a frame, as a share of the long side
@@ -33,7 +33,7 @@ def _unframe(step: Tensor) -> None:
         for outer, inner in ((slice(band), slice(band, 2 * band)), (slice(-band, None), slice(-2 * band, -band))):
             excess = turned[..., outer] - turned[..., inner].mean(3, keepdim=True)
             lengthwise = shrink(excess, (max(1, excess.shape[2] // (3 * band)), band))
-            turned[..., outer] -= F.interpolate(lengthwise, size_of(excess), mode="bilinear")
+            turned[..., outer] -= stretch(lengthwise, size_of(excess))
 
 
 class Calm:
@@ -65,7 +65,7 @@ class Calm:
         ]
 
     def _wash(self, maps: Tensor) -> Tensor:
-        return F.interpolate(blur(shrink(maps, self.grid)), size_of(maps), mode="bilinear")
+        return stretch(blur(shrink(maps, self.grid)), size_of(maps))
 
     def apply(self, images: Tensor) -> None:
         def marks(k: int) -> Tensor:

@@ -10,7 +10,7 @@ from mostyle.colours import Palette, matched_colours
 from mostyle.level import Level
 from mostyle.look import Calm, tidy_step
 from mostyle.network import Network
-from mostyle.pixels import Size, blur, enlarge, shrink, size_of
+from mostyle.pixels import Size, blur, enlarge, shrink, size_of, stretch
 from mostyle.roles import starting_weights
 from mostyle.scene import Scene
 from mostyle.schedule import Stage, cost_at, depth_at
@@ -64,8 +64,21 @@ def first_state(scene: Scene, size: Size, mixes: Tensor, strengths: Tensor) -> S
     )
 
 
+@dataclass(frozen=True)
+class _Setting:
+    """What stays the same through one stage."""
+
+    stage: Stage
+    levels: list[Level]
+    photo: Tensor
+    free: Tensor | None
+    calm: Calm
+    steer: Steering
+
+
 class Optimiser:
-    """
+    """Takes a state through the stages.
+
     Args:
         anchor: images that the results must still equal when shrunk to their size.
         tick: told each piece of work as it ends, in the units of `Stage.work`.
@@ -95,36 +108,36 @@ class Optimiser:
             steps, before = range(state.done - before, stage.steps), before + stage.steps
             if not steps:
                 continue
-            levels, photo = self._levels(stage), self.scene.photo(stage.size)
-            calm, free = Calm(photo, state.mixes, state.strengths), self._free(stage.size, state.mixes)
+            photo, free = self.scene.photo(stage.size), self._free(stage.size, state.mixes)
+            setting = _Setting(
+                stage, self._levels(stage), photo, free, Calm(photo, state.mixes, state.strengths), steer
+            )
+            if steps.start == 0:
+                nothing = state.images.new_zeros(())
+                state = replace(state, images=self.enlarged(state, stage.size), momentum=nothing, energy=nothing)
             for step in steps:
-                if step == 0:
-                    nothing = state.images.new_zeros(())
-                    state = replace(state, images=self.enlarged(state, stage.size), momentum=nothing, energy=nothing)
-                distances, gradient = self._gradient(state, levels, photo, stage.softness_at(step))
-                momentum, energy = (
-                    state.momentum.lerp(gradient, 1 - stage.memory),
-                    state.energy.lerp(gradient.square_(), 1 - stage.memory),
-                )
-                move = tidy_step(momentum / gradient.copy_(energy).sqrt_().add_(1e-12), settings.keep_colours)
-                rate = stage.rate_at(step) * (1 - stage.memory ** (step + 1)) ** 0.5 / (1 - stage.memory ** (step + 1))
-                move *= rate * (0.75 + 0.45 * state.strengths.view(-1, 1, 1, 1))
-                images = state.images - (move if free is None else move * free)
-                calm.apply(images)
-                if self.anchor is not None:
-                    images += enlarge(self.anchor - shrink(images, size_of(self.anchor)), stage.size)
-                images = images.clamp_(0, 1) if free is None else images.clamp_(0, 1).where(free > 0, photo)
-                weights = steer(state.weights, distances) if state.done >= stage.steps // 4 else state.weights
-                state = replace(
-                    state,
-                    done=state.done + 1,
-                    images=images,
-                    momentum=momentum,
-                    energy=energy,
-                    weights=weights,
-                    distances=distances,
-                )
+                state = self._step(state, setting, step)
                 yield state
+
+    def _step(self, state: State, setting: _Setting, step: int) -> State:
+        """One step of Adam, tidied for the eye."""
+        stage, free = setting.stage, setting.free
+        distances, gradient = self._gradient(state, setting, stage.softness_at(step))
+        momentum = state.momentum.lerp(gradient, 1 - stage.memory)
+        energy = state.energy.lerp(gradient.square_(), 1 - stage.memory)
+        move = tidy_step(momentum / gradient.copy_(energy).sqrt_().add_(1e-12), self.scene.settings.keep_colours)
+        unbiased = stage.rate_at(step) / (1 - stage.memory ** (step + 1)) ** 0.5
+        move *= unbiased * (0.75 + 0.45 * state.strengths.view(-1, 1, 1, 1))
+
+        images = state.images - (move if free is None else move * free)
+        setting.calm.apply(images)
+        if self.anchor is not None:
+            images += enlarge(self.anchor - shrink(images, size_of(self.anchor)), stage.size)
+        images = images.clamp_(0, 1) if free is None else images.clamp_(0, 1).where(free > 0, setting.photo)
+        weights = setting.steer(state.weights, distances) if state.done >= stage.steps // 4 else state.weights
+        return State(
+            state.done + 1, images, momentum, energy, weights, distances, state.mixes, state.strengths, state.ends
+        )
 
     def enlarged(self, state: State, size: Size) -> Tensor:
         """The images at a larger size, with the photo's finer detail as far as each is still the photo."""
@@ -161,22 +174,23 @@ class Optimiser:
         maps = torch.cat([mixes.new_ones(1, 1, *size) if region is None else region for region in regions], 1)
         return (maps * (mixes > 0)[:, :, None, None]).amax(1, keepdim=True)
 
-    def _gradient(self, state: State, levels: list[Level], photo: Tensor, softness: float) -> tuple[Tensor, Tensor]:
+    def _gradient(self, state: State, setting: _Setting, softness: float) -> tuple[Tensor, Tensor]:
         """The distances, and the gradient of their weighted sum.
 
         The roots' slopes come from the step before, so that each image and size runs forward and backward alone.
         """
-        slopes = state.weights / (2 * len(levels) * state.distances.clamp(min=0.05))
-        images = state.images.detach().requires_grad_()
-        seen = images
-        if size_of(images) != self.scene.size and self.anchor is None:
-            # Enlarging and shrinking again will soften the changes; a coarse image is judged as it will be then.
-            seen = images.lerp(photo + blur(images - photo), 0.5)
-        shrunk = [shrink(seen, level.size) for level in levels]
-        errors, gradients = zip(
-            *(level.gradient(one.detach(), slopes, softness) for level, one in zip(levels, shrunk, strict=True)),
-            strict=True,
-        )
-        gradient = torch.autograd.grad(shrunk, images, gradients)[0]
-        gradient.add_(self.palette.offset(state.images), alpha=_PALETTE_PULL / images[0, 0].numel())
+        images, photo, size = state.images, setting.photo, setting.stage.size
+        slopes = state.weights / (2 * len(setting.levels) * state.distances.clamp(min=0.05))
+        # Enlarging and shrinking again will soften the changes; a coarse image is judged as it will be then.
+        coarse = size != self.scene.size and self.anchor is None
+        seen = images.lerp(photo + blur(images - photo), 0.5) if coarse else images
+        errors, gradient = [], torch.zeros_like(images)
+        for level in setting.levels:
+            found, own = level.gradient(shrink(seen, level.size), slopes, softness)
+            errors.append(found)
+            # The transpose of shrinking, by hand: autograd's is not repeatable on CUDA.
+            gradient.add_(stretch(own, size), alpha=own.numel() / images.numel())
+        if coarse:
+            gradient.lerp_(blur(gradient), 0.5)
+        gradient.add_(self.palette.offset(images), alpha=_PALETTE_PULL / images[0, 0].numel())
         return torch.stack(errors).mean(0).sqrt(), gradient

@@ -29,6 +29,11 @@ def enlarge(images: Tensor, size: Size) -> Tensor:
     return images if size_of(images) == size else F.interpolate(images, size, mode="bicubic")
 
 
+def stretch(images: Tensor, size: Size) -> Tensor:
+    """Enlarge linearly: smooth, and never beyond the range of the values."""
+    return images if size_of(images) == size else F.interpolate(images, size, mode="bilinear")
+
+
 def luminance(images: Tensor) -> Tensor:
     red, green, blue = images.split(1, 1)
     return 0.299 * red + 0.587 * green + 0.114 * blue

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]
         left = (time.monotonic() - start) * (len(items) / done - 1) if done else None
         listener(Progress(f"{message}: {done} of {len(items)}", done / len(items), left))
         yield item
+
+
+def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str) -> Iterator[R]:
+    """`map` with progress, on two threads and never further ahead, since each may hold a whole scan."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(2) as pool:
+        running = [pool.submit(work, item) for item in islice(remaining, 2)]
+        for _ in counted(items, listener, message):
+            result = running.pop(0).result()
+            running += [pool.submit(work, item) for item in islice(remaining, 1)]
+            yield result
 
 
 @contextmanager

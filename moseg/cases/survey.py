@@ -1,20 +1,16 @@
 """Opens every case once, to find all that is wrong and to gather what planning needs."""
 
-import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from core.app.errors import InputError
-from core.app.progress import Listener, counted, silent
+from core.app.progress import Listener, each, silent
 from moseg.cases.case import Case, Cases
+from moseg.cases.identity import digest, group_cases, stored_name
 from moseg.cases.labels import MaskFacts, backgrounds, label_values, to_classes
 from moseg.cases.sources import name_problems
 from moseg.formats.masks import read_mask
@@ -22,10 +18,7 @@ from moseg.formats.scans import read_scan
 from moseg.formats.volume import Volume
 from moseg.settings import MAX_OBSERVERS, Reading
 
-T = TypeVar("T")
-R = TypeVar("R")
 Fits = Callable[[Volume, Path], None]
-_THREADS = 2  # each holds a whole scan
 
 
 @dataclass
@@ -61,7 +54,7 @@ class Survey:
     labels: tuple[int, ...]
     problems: list[str]
     notes: list[str]
-    storable_notes: list[str]  # the notes that name no file
+    storable_notes: list[str]  # the notes that name no file and no patient
 
     def require_sound(self) -> None:
         if self.problems:
@@ -77,17 +70,6 @@ class Survey:
             to_classes(mask.voxels, empty, self.labels) for mask, empty in zip(stored, entry.backgrounds, strict=True)
         ]
         return Outlined(entry.name, scan, np.stack(masks))
-
-
-def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str) -> Iterator[R]:
-    """`map` on a few threads, never more than a few items ahead."""
-    remaining = iter(items)
-    with ThreadPoolExecutor(_THREADS) as pool:
-        running = [pool.submit(work, item) for item in islice(remaining, _THREADS)]
-        for _ in counted(items, listener, message):
-            result = running.pop(0).result()
-            running += [pool.submit(work, item) for item in islice(remaining, 1)]
-            yield result
 
 
 def survey(
@@ -112,23 +94,19 @@ def survey(
     if entries:
         labels = _settle_labels(entries, cases.observers, reading, labels, problems, notes)
         problems += _channel_problems(entries)
-        notes += _group(entries)
+        groups, copies = group_cases([entry.digest for entry in entries], [entry.patient for entry in entries])
+        for entry, group in zip(entries, groups, strict=True):
+            entry.group = group
+        for members in copies:
+            notes.append(f"{', '.join(entries[k].name for k in members)} have the same scan, and are never split up.")
     elif not problems:
         problems.append("No case has a mask from every observer. Leave out the observer who has none.")
     if len(cases.observers) == 1:
         notes.append("There is one observer, so there is no range to learn: the run gives one mask.")
-    return Survey(cases.observers, reading, entries, labels or (1,), problems, cases.notes + notes, notes)
-
-
-def stored_name(case: Case, scan: Volume) -> str:
-    """The case's name, unless that gives away the patient in its DICOM header."""
-    if any(len(text) > 2 and text.casefold() in case.name.casefold() for text in scan.identifiers):
-        return f"case-{digest(scan)[:8]}"
-    return case.name
-
-
-def digest(scan: Volume) -> str:
-    return hashlib.sha256(np.ascontiguousarray(scan.data.T).data).hexdigest()[:24]
+    aliases = [
+        f"{e.case.name} names its patient, so reports call it {e.name}." for e in entries if e.name != e.case.name
+    ]
+    return Survey(cases.observers, reading, entries, labels or (1,), problems, cases.notes + aliases + notes, notes)
 
 
 def _inspect(
@@ -220,23 +198,4 @@ def _channel_problems(entries: list[Entry]) -> list[str]:
         f"{usual[0]}-channel {kinds[usual[1]]}. Export all cases alike."
         for e in entries
         if (e.channels, e.is_picture) != usual
-    ]
-
-
-def _group(entries: list[Entry]) -> list[str]:
-    """Join the cases that must stay on one side of a split, and name the identical scans."""
-    groups, alike = DisjointSet(range(len(entries))), defaultdict(list)
-    for k, entry in enumerate(entries):
-        alike["scan", entry.digest].append(k)
-        if entry.patient:
-            alike["patient", entry.patient.casefold()].append(k)
-    for members in alike.values():
-        for k in members:
-            groups.merge(members[0], k)
-    for k, entry in enumerate(entries):
-        entry.group = groups[k]
-    return [
-        f"{', '.join(entries[k].name for k in members)} have the same scan; they stay on one side of every split."
-        for (kind, _), members in alike.items()
-        if kind == "scan" and len(members) > 1
     ]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def read_table(path: Path) -> Cases:
 
     def names_file(cell: str) -> bool:
         return bool(cell) and (
-            any(suffix in cell.lower() for suffix in SUFFIXES) or located(split_structures(cell)[0]).exists()
+            any(suffix in cell.lower() for suffix in SUFFIXES) or os.path.lexists(located(split_structures(cell)[0]))
         )
 
     def mask(cell: str) -> MaskFile | None:

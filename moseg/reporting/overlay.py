@@ -78,5 +78,5 @@ def draw(
     for classes, colour, width in contours:
         for label in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:
             inside = fitted((classes == label) * np.uint8(255)) > 127
-            canvas[inside & ~ndimage.minimum_filter(inside, width + 1 if width > 1 else 3)] = ImageColor.getrgb(colour)
+            canvas[inside & ~ndimage.minimum_filter(inside, 2 * width + 1)] = ImageColor.getrgb(colour)
     return Image.fromarray(canvas)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 from PIL import Image
 from scipy import ndimage
 
@@ -98,7 +99,10 @@ def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[
                 losses, colour = [point[kind][end][end] for point in curve], OBSERVER_COLOURS[end % len(observers)]
                 label = None if fold else plain(f"{kind}: {observers[end]}'s end")
                 over_time.plot([point["step"] for point in curve], losses, line, color=colour, label=label)
-    over_time.set(title="Learning curves", xlabel="Step", ylabel="Loss")
+    over_time.set(title="Learning curves", xlabel="Step", ylabel="Loss", yscale="log")
+    over_time.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    over_time.yaxis.set_major_formatter("{x:g}")
+    over_time.minorticks_off()
     over_time.legend(frameon=False)
     over_time.spines[["top", "right"]].set_visible(False)
     draw_front(

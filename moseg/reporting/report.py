@@ -107,5 +107,5 @@ def write_report(folder: Path, run: Run, scores: Scores, title: str) -> None:
 def write_page(path: Path, observers: Sequence[str], **content: Any) -> None:
     coloured = list(zip(observers, OBSERVER_COLOURS, strict=False))
     write_text(
-        path, _PAGES.get_template("report.html").render({"run": None, "problems": (), **content}, observers=coloured)
+        path, _PAGES.get_template("report.html").render({"run": None, "problems": 0, **content}, observers=coloured)
     )

@@ -30,7 +30,7 @@ class Patches:
         # Mirroring would swap structures that differ only in their side, so only a lone label gets it.
         if augment and len(plan.labels) == 1:
             crops = [self._mirrored(crop, random) for crop in crops]
-        batch = torch.from_numpy(np.stack(crops)).to(self.device, non_blocking=True).float()
+        batch = torch.from_numpy(np.stack(crops)).to(self.device, non_blocking=self.device.type == "cuda").float()
         batch = batch.view(count, -1, *plan.patch)
         targets = (batch[:, plan.channels :].unsqueeze(2) == self.labels).float()
         images = batch[:, : plan.channels]
@@ -48,7 +48,7 @@ class Patches:
         return images * (0.15 * gain).exp() + 0.15 * shift, targets
 
     def _tensor(self, values: object) -> Tensor:
-        return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=True)
+        return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=self.device.type == "cuda")
 
     def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
         shape = self.shapes[index]

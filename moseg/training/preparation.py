@@ -9,8 +9,8 @@ import torch
 
 from core.app.errors import InputError
 from core.app.files import replacing, require_room
-from core.app.progress import Listener, Progress
-from moseg.cases.survey import Survey, each
+from core.app.progress import Listener, Progress, each
+from moseg.cases.survey import Survey
 from moseg.reporting.observers import Difference, differences, sentences
 from moseg.runs import Run
 from moseg.settings import DEFAULT_P, Settings
@@ -27,7 +27,12 @@ def split(groups: list[int], folds: int, seed: int) -> tuple[tuple[int, ...], ..
     if len(sizes) < max(folds, 2):
         raise InputError(
             f"Validation by patient needs at least {max(folds, 2)} patients with different scans, and there are "
-            f"{len(sizes)}. " + ("Add cases, or lower --folds." if folds > 2 else "Add cases.")
+            f"{len(sizes)}. "
+            + (
+                "Add cases, or lower --folds."
+                if folds > 2
+                else "Add cases, or a patient column if DICOM gives all one ID."
+            )
         )
     shuffled = np.random.default_rng(seed).permutation(sorted(sizes)).tolist()
     chosen: list[list[int]] = [[] for _ in range(folds)]

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -27,7 +28,7 @@ _LEAST_SHARE = 0.25  # of the time goes to training, however long everything els
 class Session:
     def __init__(self, run: Run, team: Team, started: float, progress: Listener) -> None:
         """`started` is when the command began, on the monotonic clock."""
-        self.run, self.team, self.started, self.progress = run, team, started, progress
+        self.run, self.team, self.progress = run, team, progress
         self.cache = Cache(run.folder / CACHE)
         settings = run.settings
         self.allowed = 60 * (settings.minutes or DEFAULT_MINUTES[run.plan.dims] * settings.folds)
@@ -35,13 +36,13 @@ class Session:
 
     def complete(self) -> None:
         run, folds = self.run, self.run.settings.folds
-        for fold in range(len(run.histories), folds):
+        for fold in (unfinished := range(len(run.histories), folds)):
             trainer = Trainer(run, fold, self.cache, run.validation[fold], self.team)
             if self._checkpoint(fold).exists():
                 trainer.restore(self._checkpoint(fold))
-            if self.deadline == self.started + self.allowed:  # a resumed run has only its remaining share
+            if fold == unfinished[0]:  # a resumed run has only its remaining share
                 self.deadline -= self.allowed * (fold + trainer.fraction) / folds
-            trainer.train(self._clock(trainer), self._checkpoint(fold), lambda grew: self._report(trainer, grew))  # noqa: B023
+            trainer.train(self._clock(trainer), self._checkpoint(fold), partial(self._report, trainer))
             history = {"steps": trainer.steps, "seconds": trainer.seconds, "seconds_waiting_for_data": trainer.waited}
             run.histories += ({**history, "curve": [asdict(point) for point in trainer.curve]},)
             if self.team.leads:

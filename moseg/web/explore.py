@@ -69,7 +69,10 @@ class Explore:
                 )
                 self.layers = gr.CheckboxGroup(list(_LAYERS), value=[_LAYERS[1]], label="Also show")
                 with gr.Accordion("Brightness and contrast", open=False):
-                    self.level, self.width = gr.Slider(label="Level", buttons=[]), gr.Slider(label="Window", buttons=[])
+                    self.level, self.width = (
+                        gr.Slider(value=0, label="Level", buttons=[]),
+                        gr.Slider(value=1, label="Window", buttons=[]),
+                    )
                 with gr.Group():
                     self.format = gr.Dropdown(_FORMATS, label="Format", filterable=False)
                     save = gr.Button("Download this mask", variant="primary")
@@ -78,7 +81,7 @@ class Explore:
                 self.status = gr.HTML(elem_id="status")
                 self.position = gr.Slider(0, 1, 0.5, step=0.01, buttons=[], elem_id="position")
                 self.view = gr.HTML(elem_id="view")
-                self.slice = gr.Slider(1, 2, step=1, label="Slice", buttons=[], visible=False, elem_id="slice")
+                self.slice = gr.Slider(1, 2, 1, step=1, label="Slice", buttons=[], visible=False, elem_id="slice")
 
         controls: list[Any] = [self.position, self.slice, self.level, self.width, self.layers]
         self.inputs: set[Any] = {key, self.model, self.viewer, self.run, self.case, self.upload, self.format, *controls}
@@ -227,7 +230,7 @@ class Explore:
             f'<span><i style="background: {colour}"></i>{html.escape(name)}</span>' for name, colour in keys
         )
         return (
-            note(f"{viewer.name}: {viewer.size(position)}", "large")
+            note(f"{viewer.name}: at {position:.2f}, {viewer.size(position)}", "large")
             + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}"><div '
             f'class="legend">{legend}</div>'
         )

@@ -54,5 +54,5 @@ class Viewer:
             contours += [
                 (mask, colour, 2) for mask, colour in zip(self.observers[index], OBSERVER_COLOURS, strict=False)
             ]
-        contours.append((self._classes(shares, position), CHOSEN_COLOUR, 4))
+        contours.append((self._classes(shares, position), CHOSEN_COLOUR, 3))
         return draw(self.pixels[index], window, self.view.aspect, contours, heat)

@@ -33,7 +33,9 @@ def changes_the_picture(page, action):
     expect(page.locator("#view img")).not_to_have_attribute("src", before)
 
 
-def millilitres(page):
+def millilitres_at(page, position):
+    page.locator("#position input[type=range]").fill(str(position))
+    expect(page.locator("#view")).to_contain_text(f"at {position:.2f}")
     return float(page.locator("#view .large").inner_text().split()[-2])
 
 
@@ -41,10 +43,8 @@ def test_explore_a_case_and_download_the_chosen_mask(visit, address):
     page = visit(address)
     expect(page.locator("#view")).to_contain_text("c0:")
     expect(page.locator("#view .legend")).to_contain_text("tight")
-    changes_the_picture(page, lambda: page.locator("#position input[type=range]").fill("0"))
-    tight = millilitres(page)
-    changes_the_picture(page, lambda: page.locator("#position input[type=range]").fill("0.9"))
-    assert millilitres(page) > 1.5 * tight
+    tight, wide = millilitres_at(page, 0), millilitres_at(page, 0.9)
+    assert wide > 1.5 * tight
     changes_the_picture(page, lambda: page.locator("#slice input[type=range]").fill("8"))
     changes_the_picture(page, page.get_by_label("All masks").check)
     changes_the_picture(page, page.get_by_label("Where the masks disagree").check)
@@ -53,7 +53,7 @@ def test_explore_a_case_and_download_the_chosen_mask(visit, address):
 
     mask = nibabel.load(download(page, "Download this mask"))
     assert mask.shape == (24, 32, 24)
-    assert np.count_nonzero(mask.dataobj) / 1000 == pytest.approx(millilitres(page), abs=0.01)
+    assert np.count_nonzero(mask.dataobj) / 1000 == pytest.approx(wide, abs=0.01)
     page.get_by_label("Pick a case").click()
     page.get_by_role("option").nth(2).click()
     expect(page.locator("#view")).to_contain_text("c2:")
@@ -73,7 +73,7 @@ def test_a_bad_upload_gets_its_message_and_the_page_goes_on(visit, address, name
         {"name": name, "mimeType": "application/octet-stream", "buffer": content}
     )
     expect(page.locator("#status")).to_contain_text(message)
-    changes_the_picture(page, lambda: page.locator("#position input[type=range]").fill("0"))
+    assert millilitres_at(page, 0) > 0
 
 
 def test_a_dicom_upload_is_private_and_comes_back_as_rtstruct(visit, address, make):

@@ -3,6 +3,7 @@
 import html
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -16,6 +17,7 @@ from core.app.errors import InputError
 from core.app.progress import Listener, Progress
 
 T = TypeVar("T")
+_REDRAW = 4.0  # seconds between pictures; drawing takes cores from the work
 _WORKERS = ThreadPoolExecutor(2)
 _STOPS: dict[str | None, Event] = {}  # by browser tab
 # For the events that start a job. Each shows its own progress.
@@ -23,7 +25,7 @@ LONG: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 6, "show_
 
 
 class Job(Generic[T]):
-    """Iterating gives the latest progress twice a second. Afterwards there is a `result`, or a `failure` to show."""
+    """Iterating gives the latest progress each second. Afterwards there is a `result`, or a `failure` to show."""
 
     def __init__(self, work: Callable[[Listener], T], request: gr.Request) -> None:
         self.work, self.tab, self.stop = work, request.session_hash, Event()
@@ -49,12 +51,14 @@ class Job(Generic[T]):
     def __iter__(self) -> Iterator[Progress]:
         if _STOPS.setdefault(self.tab, self.stop) is not self.stop:
             raise gr.Error("Wait for the work in this tab to end, or stop it.", print_exception=False)
-        future = _WORKERS.submit(self._run)
+        future, drawn = _WORKERS.submit(self._run), -_REDRAW
         try:
             while not future.done() and not (self.stop.is_set() and future.cancel()):
-                detail, self.detail = self.detail, None
+                detail = self.detail if time.monotonic() > drawn + _REDRAW else None
+                if detail:
+                    self.detail, drawn = None, time.monotonic()
                 yield replace(self.latest, detail=detail)
-                wait([future], 0.5)
+                wait([future], 1)
             if future.cancelled():
                 raise KeyboardInterrupt
             self.result = future.result()

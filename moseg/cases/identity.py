@@ -1,0 +1,35 @@
+"""Which cases belong together, and what may be stored about them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from moseg.cases.case import Case
+from moseg.formats.volume import Volume
+
+
+def digest(scan: Volume) -> str:
+    return hashlib.sha256(np.ascontiguousarray(scan.data.T).data).hexdigest()[:24]
+
+
+def stored_name(case: Case, scan: Volume) -> str:
+    """The case's name, unless that gives away the patient in its DICOM header."""
+    if any(len(text) > 2 and text.casefold() in case.name.casefold() for text in scan.identifiers):
+        return f"case-{digest(scan)[:8]}"
+    return case.name
+
+
+def group_cases(digests: Sequence[str], patients: Sequence[str | None]) -> tuple[list[int], list[list[int]]]:
+    """A number for each case, shared by those of one patient or one scan; and the sets of cases with one scan."""
+    groups, by_scan, by_patient = DisjointSet(range(len(digests))), defaultdict(list), defaultdict(list)
+    for k, (scan, patient) in enumerate(zip(digests, patients, strict=True)):
+        by_scan[scan].append(k)
+        if patient:
+            by_patient[patient.casefold()].append(k)
+    for members in [*by_scan.values(), *by_patient.values()]:
+        for k in members:
+            groups.merge(members[0], k)
+    return [groups[k] for k in range(len(digests))], [members for members in by_scan.values() if len(members) > 1]
