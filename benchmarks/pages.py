@@ -18,12 +18,12 @@ from measure import command, header, row
 from playwright.sync_api import Page, expect, sync_playwright
 
 run, pictures = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
-expect.set_options(timeout=600_000)
+expect.set_options(timeout=120_000)
 # Resolves when the picture has changed, with the milliseconds since the slider moved.
 SLIDE = """value => new Promise(done => {
     const slider = document.querySelector('#position input[type=range]'), start = performance.now()
     new MutationObserver(() => done(performance.now() - start))
-        .observe(document.querySelector('#view .prose'), {childList: true, subtree: true})
+        .observe(document.querySelector('#view .prose'), {characterData: true, childList: true, subtree: true})
     slider.value = value
     slider.dispatchEvent(new Event('input', {bubbles: true}))
 })"""

@@ -3,7 +3,7 @@
 It serves the wide layers on CPUs without bfloat16, which is too coarse for its transforms.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
@@ -65,20 +65,27 @@ def _transformed(kernel: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_convolution_weight(grouped, *_POINTWISE, [1, 36 * inputs, _CHUNK, 1])
 
 
+@lru_cache(maxsize=64)
+def _tile_pixels(n: int, height: int, width: int, side: int) -> tuple[Tensor, ...]:
+    """For each chunk, the pixels of its tiles of this side, one tile every 4 pixels, in n maps of this size."""
+    pixels = torch.arange(n * height * width).view(n, height, width)
+    return pixels.unfold(1, side, 4).unfold(2, side, 4).flatten().split(_CHUNK * side * side)
+
+
 def _convolve(x: Tensor, kernel: Tensor) -> Tensor:
+    """One chunk goes through all three products before the next, so that it stays in the cache."""
     n, channels, height, width = x.shape
     padded = F.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1 + -width % 4, 1, 1 + -height % 4))
-    tiles = padded.unfold(1, 6, 4).unfold(2, 6, 4).permute(0, 1, 2, 4, 5, 3)
-    rows, columns = tiles.shape[1:3]
-    flat = tiles.reshape(-1, 36, channels)
-    spectra, blocks = flat.new_zeros(_CHUNK, 36, channels), flat.new_empty(len(flat), 16, kernel.shape[0] // 36)
-    for source, target in zip(flat.split(_CHUNK), blocks.split(_CHUNK), strict=True):
-        count = len(source)
-        torch.bmm(_INPUT_2D.expand(count, -1, -1), source, out=spectra[:count])
+    whole = x.new_empty(n, padded.shape[1] - 2, padded.shape[2] - 2, kernel.shape[0] // 36)
+    spectra = x.new_zeros(_CHUNK, 36, channels)
+    for source, target in zip(_tile_pixels(*padded.shape[:3], 6), _tile_pixels(*whole.shape[:3], 4), strict=True):
+        tiles = padded.flatten(0, 2).index_select(0, source).view(-1, 36, channels)
+        count = len(tiles)
+        torch.bmm(_INPUT_2D.expand(count, -1, -1), tiles, out=spectra[:count])
         stacked = spectra.view(1, _CHUNK, 1, -1).permute(0, 3, 1, 2)
         products = torch.ops.mkldnn._convolution_pointwise(stacked, kernel, None, *_POINTWISE, "none", [], "")
-        torch.bmm(
-            _OUTPUT_2D.expand(count, -1, -1), products.permute(0, 2, 3, 1).reshape(_CHUNK, 36, -1)[:count], out=target
+        blocks = torch.bmm(
+            _OUTPUT_2D.expand(count, -1, -1), products.permute(0, 2, 3, 1).reshape(_CHUNK, 36, -1)[:count]
         )
-    whole = blocks.view(n, rows, columns, 4, 4, -1).transpose(2, 3).reshape(n, 4 * rows, 4 * columns, -1)
+        whole.flatten(0, 2).index_copy_(0, target, blocks.flatten(0, 1))
     return whole[:, :height, :width].contiguous().permute(0, 3, 1, 2)

@@ -19,7 +19,7 @@ class Progress:
     fraction: float = 0.0
     seconds_left: float | None = None
     folder: Path | None = None  # where the results go, once that is known
-    detail: Any = None  # set when there is something new to draw: previews, or learning curves
+    detail: Any = None  # a function that makes something new to show: previews, or a plot of the curves
     notice: bool = False  # the message is worth keeping on screen
 
     @property

@@ -10,8 +10,8 @@ from scipy import ndimage
 from moseg.formats.volume import Volume
 from moseg.grid import Turn
 
-# Okabe and Ito's colours, apart from those near the outputs' own.
-OBSERVER_COLOURS = ("#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#FFFFFF", "#D55E00", "#0072B2")
+# Okabe and Ito's colours, starting with those least like the outputs' own.
+OBSERVER_COLOURS = ("#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")
 DISPUTED_COLOUR = "#F0E442"
 _SIDE = 640
 
@@ -78,5 +78,8 @@ def draw(
     for classes, colour, width in contours:
         for label in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:
             inside = fitted((classes == label) * np.uint8(255)) > 127
-            canvas[inside & ~ndimage.minimum_filter(inside, 2 * width + 1)] = ImageColor.getrgb(colour)
+            y, x = np.nonzero(inside & ~ndimage.minimum_filter(inside, 2 * width + 1))
+            # Observers after the first are dashed, so that they differ by more than colour.
+            drawn = (y // 7 + x // 7) % 2 == 0 if colour in OBSERVER_COLOURS[1:] else slice(None)
+            canvas[y[drawn], x[drawn]] = ImageColor.getrgb(colour)
     return Image.fromarray(canvas)

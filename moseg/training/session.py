@@ -13,6 +13,7 @@ import numpy as np
 from core.app.progress import Listener, Progress
 from core.app.records import write_tensors
 from moseg.inference import infer
+from moseg.reporting.pictures import curves_plot
 from moseg.reporting.report import Scores, write_report
 from moseg.runs import Run
 from moseg.settings import DEFAULT_MINUTES
@@ -102,15 +103,8 @@ class Session:
         message += f" {trainer.steps}" + (
             f", validation loss {np.min(trainer.curve[-1].validation, 0).mean():.3f}" if trainer.curve else ""
         )
-        self.progress(
-            Progress(
-                message,
-                done,
-                max(left, 0),
-                run.folder,
-                detail=([[asdict(point) for point in trainer.curve]], run.observers) if grew else None,
-            )
-        )
+        plot = partial(curves_plot, [[asdict(point) for point in trainer.curve]], run.observers) if grew else None
+        self.progress(Progress(message, done, max(left, 0), run.folder, plot))
 
     def _score(self) -> None:
         run, scores = self.run, Scores(self.run.observers, self.run.notes)

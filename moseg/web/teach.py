@@ -13,7 +13,6 @@ from core.app.progress import Listener
 from core.app.web.jobs import LONG, Job, bar, note, stop_job
 from core.app.web.server import offered
 from core.app.web.shelf import Shelf
-from moseg.reporting.pictures import curves_plot
 from moseg.runs import Run
 from moseg.settings import DEMO_MINUTES, LOSSES, MAX_P, METHODS, NETWORKS, OBJECTS, Reading, Settings
 from moseg.web.explore import Updates
@@ -132,7 +131,7 @@ class Teach:
             self.report: gr.DownloadButton(visible=False),
         }
         for event in job:
-            curves = {self.curves: gr.Image(curves_plot(*event.detail), visible=True)} if event.detail else {}
+            curves = {self.curves: gr.Image(event.detail, visible=True)} if event.detail else {}
             yield {
                 self.status: bar(event),
                 self.stop: gr.Button(visible=True),

@@ -9,7 +9,7 @@ import gradio as gr
 import mostyle
 from core.app.errors import InputError
 from core.app.progress import Listener
-from core.app.web.jobs import LONG, Job, bar, note, stop_job
+from core.app.web.jobs import LONG, Job, bar, note, on_worker, stop_job
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
 from mostyle.runs import Run
@@ -21,7 +21,7 @@ from mostyle.web.form import Form
 def serve(folders: Sequence[Path], output: Path | None, device: str, weights: Path | None, **server: Any) -> None:
     def build() -> gr.Blocks:
         shelf = Shelf(output or Path("mostyle-runs"), folders)
-        load_network(weights, device)
+        on_worker(lambda: load_network(weights, device))
         return Page(shelf, {"device": device, "weights": weights}).blocks
 
     launch(build, **server, most_upload="100mb")
@@ -103,21 +103,23 @@ class Page:
             return mostyle.finish(run, number, size=size, output=path, progress=progress, **self.engine)
 
         job = Job(work, request)
+        yield self._busy()
         for event in job:
-            yield self._busy(bar(event))
+            yield {self.status: bar(event)}
         yield self._idle(job.failure or note("Your print is ready."), values) | (
             self.chooser.offer_print(path) if path.is_file() else {}
         )
 
     def _make_set(self, work: Callable[[Listener], Run], values: Updates, request: gr.Request) -> Iterator[Updates]:
         job = Job(work, request)
+        yield self._busy()
         for event in job:
-            yield self._busy(bar(event)) | (self.chooser.preview(event.detail()) if event.detail else {})
+            yield {self.status: bar(event)} | (self.chooser.preview(event.detail) if event.detail else {})
         shown = self.chooser.show(mostyle.open_run(job.folder)) if job.folder else {}
         yield self._idle(job.failure, values) | shown
 
-    def _busy(self, status: str) -> Updates:
-        return {self.status: status, self.stop: gr.Button(visible=True), self.form.paint: gr.Button(interactive=False)}
+    def _busy(self) -> Updates:
+        return {self.stop: gr.Button(visible=True), self.form.paint: gr.Button(interactive=False)}
 
     def _idle(self, status: str, values: Updates) -> Updates:
         return {

@@ -35,8 +35,9 @@ def test_winograd_is_a_convolution(shape):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-def test_moments_and_their_gradient(masked):
-    x, region = torch.rand(2, 3, 20, 24, requires_grad=True), torch.rand(1, 1, 20, 24) if masked else None
+@pytest.mark.parametrize("n", [1, 2])
+def test_moments_and_their_gradient(masked, n):
+    x, region = torch.rand(n, 3, 20, 24, requires_grad=True), torch.rand(1, 1, 20, 24) if masked else None
     weighted = x * region if masked else x
     ours, plain = moment_sums(x, region), (weighted.sum((2, 3)), torch.einsum("nahw,nbhw->nab", weighted, x))
     slopes = [torch.randn_like(part) for part in plain]

@@ -25,7 +25,7 @@ LONG: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 6, "show_
 
 
 class Job(Generic[T]):
-    """Iterating gives the latest progress each second. Afterwards there is a `result`, or a `failure` to show."""
+    """Iterating gives the latest progress, its detail made. Then there is a `result`, or a `failure` to show."""
 
     def __init__(self, work: Callable[[Listener], T], request: gr.Request) -> None:
         self.work, self.tab, self.stop = work, request.session_hash, Event()
@@ -33,14 +33,16 @@ class Job(Generic[T]):
         self.notices: list[str] = []
         self.folder: Path | None = None
         self.result: T | None = None
-        self.failure = ""
+        self.failure, self._drawn = "", -_REDRAW
 
     def _listen(self, event: Progress) -> None:
         self.folder = event.folder or self.folder
         if event.notice:
             self.notices.append(event.message)
         else:
-            self.latest, self.detail = event, event.detail or self.detail
+            self.latest = event
+        if event.detail and time.monotonic() > self._drawn + _REDRAW:
+            self.detail, self._drawn = event.detail(), time.monotonic()
         if self.stop.is_set():
             raise KeyboardInterrupt
 
@@ -51,14 +53,12 @@ class Job(Generic[T]):
     def __iter__(self) -> Iterator[Progress]:
         if _STOPS.setdefault(self.tab, self.stop) is not self.stop:
             raise gr.Error("Wait for the work in this tab to end, or stop it.", print_exception=False)
-        future, drawn = _WORKERS.submit(self._run), -_REDRAW
+        future = _WORKERS.submit(self._run)
         try:
             while not future.done() and not (self.stop.is_set() and future.cancel()):
-                detail = self.detail if time.monotonic() > drawn + _REDRAW else None
-                if detail:
-                    self.detail, drawn = None, time.monotonic()
+                detail, self.detail = self.detail, None
                 yield replace(self.latest, detail=detail)
-                wait([future], 1)
+                wait([future], 1.5)
             if future.cancelled():
                 raise KeyboardInterrupt
             self.result = future.result()
@@ -69,6 +69,11 @@ class Job(Generic[T]):
         finally:
             self.stop.set()  # also when the tab has closed
             del _STOPS[self.tab]
+
+
+def on_worker(work: Callable[[], object]) -> None:
+    """Each thread that computes gets OpenMP threads of its own, and with more of those than cores all run slower."""
+    _WORKERS.submit(work).result()
 
 
 def stop_job(request: gr.Request) -> None:

@@ -1,0 +1,50 @@
+"""Makes the docs' pictures from the bundled samples: python benchmarks/gallery.py docs/images [WORK_FOLDER]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFilter
+
+import assets
+import mostyle
+from mostyle.sheet import contact_sheet
+
+target = Path(sys.argv[1])
+cat, coffee = assets.PHOTOS["cat"], assets.PHOTOS["coffee"]
+starry, autumn, glass = (assets.STYLES[name] for name in ("starry_night", "autumn_strokes", "stained_glass"))
+
+with tempfile.TemporaryDirectory() as scratch:
+    work = Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
+    ramp = mostyle.stylise(cat, autumn, output=work / "ramp")
+    Image.open(ramp.sheet).save(target / "sheet.jpg", quality=88)
+    blends = mostyle.stylise(coffee, [starry, glass], size=384, output=work / "blends")
+    Image.open(blends.sheet).save(target / "two_styles.jpg", quality=88)
+    Image.open(blends.folder / "front.png").save(target / "front.jpg", quality=88)
+
+    cup = Image.new("L", (600, 400))
+    ImageDraw.Draw(cup).ellipse((160, 5, 425, 310), 255)
+    cup.filter(ImageFilter.GaussianBlur(8)).save(work / "cup.png")
+    options = {
+        "no option": {},
+        "--keep-colours": {"keep_colours": True},
+        "--stroke-size 0.5": {"stroke_size": 0.5},
+        "--stroke-size 2": {"stroke_size": 2},
+        "--protect cup.png": {"protect": work / "cup.png"},
+        "--confine 1 cup.png": {"confine": {1: work / "cup.png"}},
+    }
+    runs = [
+        mostyle.stylise(coffee, starry, p=1, size=384, output=work / str(k), **one)
+        for k, one in enumerate(options.values())
+    ]
+    contact_sheet([Image.open(run.images[0]) for run in runs], list(options)).save(target / "options.jpg", quality=88)
+
+    more = mostyle.between(blends, 4, 5, p=2, output=work / "between")
+    row = [blends.images[3], *more.images, blends.images[4]]
+    contact_sheet([Image.open(path) for path in row], ["4", "between", "between", "5"]).save(
+        target / "between.jpg", quality=88
+    )
+
+    large = Image.open(mostyle.finish(ramp, 4, size=1024))
+    halves = [one.crop((250, 170, 762, 510)) for one in (Image.open(ramp.images[3]).resize(large.size), large)]
+    contact_sheet(halves, ["Image 4, merely enlarged", "mostyle finish"]).save(target / "finish.jpg", quality=88)
