@@ -18,7 +18,7 @@ with tempfile.TemporaryDirectory() as scratch:
     work = Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
     ramp = mostyle.stylise(cat, autumn, output=work / "ramp")
     Image.open(ramp.sheet).save(target / "sheet.jpg", quality=88)
-    blends = mostyle.stylise(coffee, [starry, glass], size=384, output=work / "blends")
+    blends = mostyle.stylise(cat, [starry, glass], size=384, output=work / "blends")
     Image.open(blends.sheet).save(target / "two_styles.jpg", quality=88)
     Image.open(blends.folder / "front.png").save(target / "front.jpg", quality=88)
 
@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as scratch:
         "--confine 1 cup.png": {"confine": {1: work / "cup.png"}},
     }
     runs = [
-        mostyle.stylise(coffee, starry, p=1, size=384, output=work / str(k), **one)
+        mostyle.stylise(coffee, glass, p=1, size=384, output=work / str(k), **one)
         for k, one in enumerate(options.values())
     ]
     contact_sheet([Image.open(run.images[0]) for run in runs], list(options)).save(target / "options.jpg", quality=88)

@@ -18,13 +18,14 @@ from style_baseline import Yardstick, load
 
 import core
 
-P, SIZE, MOST_STEPS = 5, 512, 200
+P, SIZE = 5, 512
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("photo", type=Path)
 parser.add_argument("styles", type=Path, nargs="+")
 parser.add_argument("--qualities", nargs="+", default=["standard"])
 parser.add_argument("--curve", type=Path, help="one hypervolume a line, from step 0")
+parser.add_argument("--most-steps", type=int, default=200, help="where to give up on the baseline")
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--keep", type=Path, help="a new folder for the runs")
 chosen = parser.parse_args()
@@ -45,7 +46,7 @@ for quality in chosen.qualities:
         seconds, memory = command(sys.executable, "-m", "mostyle", chosen.photo, "--styles", *chosen.styles, *options)
         points = torch.cat([yardstick.distances(load(folder / f"{k + 1}.png", SIZE))[None] for k in range(P)])
     score = yardstick.hypervolume(points)
-    while max(curve, default=0) < score and len(curve) < MOST_STEPS:
+    while max(curve, default=0) < score and len(curve) < chosen.most_steps:
         live.append(next(baseline))
         curve = max(curve, [value for value, _ in live], key=len)
     steps = next((step for step, value in enumerate(curve) if value >= score), len(curve))
@@ -60,7 +61,7 @@ for quality in chosen.qualities:
         dominated,
         steps,
         seconds_a_step,
-        f"{steps * seconds_a_step / seconds:.1f}x",
+        "over " * (steps == len(curve)) + f"{steps * seconds_a_step / seconds:.1f}x",
     )
 if chosen.curve:
     chosen.curve.write_text("".join(f"{value:.4f}\n" for value in curve))

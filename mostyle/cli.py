@@ -75,7 +75,7 @@ def _make(photo: Path | None, styles: tuple[Path, ...], resume: str | None, conf
 @set_options
 def demo(styles: tuple[Path, ...], **options: Any) -> None:
     """Make a set from the bundled samples."""
-    _make(assets.PHOTOS["cat"], styles or (assets.STYLES["starry_night"],), **options)
+    _make(assets.PHOTOS["cat"], styles or (assets.STYLES["autumn_strokes"],), **options)
 
 
 @click.command(cls=Command)

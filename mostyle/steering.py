@@ -43,7 +43,9 @@ class Steering:
         else:  # the method sets the strength; left to set the mix too, it gives up a style that is hard to reach
             style = (wanted[:, 1:] * (mixes > 0)).sum(1, keepdim=True).maximum(_LEAST_STYLE * wanted[:, :1])
             wanted = F.normalize(torch.cat([wanted[:, :1], style], 1))
-            wanted = torch.cat([wanted[:, :1], wanted[:, 1:] * mixes], 1)
+            # Under fixed shares a blend slides to its easiest style, so the one it is farthest from counts more.
+            shares = F.normalize(mixes * (distances[:, 1:].square() + 1e-6), p=1) if self.by_volume else mixes
+            wanted = torch.cat([wanted[:, :1], wanted[:, 1:] * shares], 1)
         if not self.by_volume:
             return wanted
         # The weights of an image that is dominated, or out of its place in a ramp, would swap roles halfway.

@@ -56,7 +56,7 @@ class Explore:
                 )
             )
             self.demo = gr.Button("Train the demo", variant="primary", size="lg")
-        with gr.Row(visible=False) as self.body:
+        with gr.Row(visible=False, elem_classes="last-first") as self.body:
             with gr.Column(scale=1, min_width=280):
                 self.run = gr.Dropdown(label="Model", interactive=True, filterable=False)
                 self.case = gr.Dropdown(label="Pick a case", interactive=True, elem_id="case")

@@ -14,7 +14,7 @@ from mostyle.pictures import read_picture
 from mostyle.settings import MAX_P, MAX_STYLES, METHODS, QUALITIES, Settings
 from mostyle.web.chooser import Updates
 
-_EXAMPLES = [("cat", ["starry_night"]), ("coffee", ["autumn_strokes"]), ("cat", ["autumn_strokes", "stained_glass"])]
+_EXAMPLES = [("cat", ["autumn_strokes"]), ("coffee", ["starry_night"]), ("cat", ["starry_night", "stained_glass"])]
 _LARGEST = 2048
 
 
