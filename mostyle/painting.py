@@ -35,8 +35,7 @@ def require_memory(size: Size, p: int, network: Network) -> None:
     if needed > (free := free_memory(network.device)):
         raise InputError(
             f"{p} image{'s' * (p > 1)} of {size[1]} x {size[0]} pixels would need about {needed / 1e9:.1f} GB of "
-            "memory, and "
-            f"{free / 1e9:.1f} GB is free. Lower --size"
+            f"memory, and {free / 1e9:.1f} GB is free. Lower --size"
             + (" or -p, and enlarge your choice with `mostyle finish`." if p > 1 else ".")
         )
 

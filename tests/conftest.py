@@ -80,7 +80,7 @@ def browser():
     )
     if path is None:
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
-    playwright.expect.set_options(timeout=120_000)
+    playwright.expect.set_options(timeout=60_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 

@@ -79,6 +79,5 @@ def _require_even(path: Path, heights: np.ndarray) -> None:
     if (odd := np.flatnonzero(np.abs(gaps - usual) > 0.1 * usual)).size:
         raise InputError(
             f"{path}: a slice is missing between {heights[odd[0]]:.1f} and {heights[odd[0] + 1]:.1f} mm; the "
-            "others are "
-            f"{usual:.2f} mm apart. Export the whole series again, with even spacing."
+            f"others are {usual:.2f} mm apart. Export the whole series again, with even spacing."
         )

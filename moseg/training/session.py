@@ -88,9 +88,8 @@ class Session:
             if time.monotonic() - start > 0.5:
                 break
         trainer.network.train()
-        self.reserve += (
-            1.3 * (time.monotonic() - start) * sum(prod(shapes[k]) for k in held_out) / voxels + 0.01 * self.allowed
-        )
+        scoring = (time.monotonic() - start) * sum(prod(shapes[k]) for k in held_out) / voxels
+        self.reserve += 1.3 * scoring + 0.01 * self.allowed
         self.measured = True
 
     def _report(self, trainer: Trainer, grew: bool) -> None:
@@ -99,10 +98,9 @@ class Session:
         left = self.deadline - time.monotonic()
         if run.settings.steps:
             left = trainer.seconds / trainer.steps * run.settings.steps * folds * (1 - done)
-        message = f"Fold {trainer.fold + 1} of {folds}, step" if folds > 1 else "Step"
-        message += f" {trainer.steps}" + (
-            f", validation loss {np.min(trainer.curve[-1].validation, 0).mean():.3f}" if trainer.curve else ""
-        )
+        message = (f"Fold {trainer.fold + 1} of {folds}, step" if folds > 1 else "Step") + f" {trainer.steps}"
+        if trainer.curve:
+            message += f", validation loss {np.min(trainer.curve[-1].validation, 0).mean():.3f}"
         plot = partial(curves_plot, [[asdict(point) for point in trainer.curve]], run.observers) if grew else None
         self.progress(Progress(message, done, max(left, 0), run.folder, plot))
 

@@ -68,11 +68,8 @@ class Explore:
                     elem_classes="drop",
                 )
                 self.layers = gr.CheckboxGroup(list(_LAYERS), value=[_LAYERS[1]], label="Also show")
-                with gr.Accordion("Brightness and contrast", open=False):
-                    self.level, self.width = (
-                        gr.Slider(value=0, label="Level", buttons=[]),
-                        gr.Slider(value=1, label="Window", buttons=[]),
-                    )
+                self.level = gr.Slider(value=0, label="Level", buttons=[])
+                self.width = gr.Slider(value=1, label="Window", buttons=[])
                 with gr.Group():
                     self.format = gr.Dropdown(_FORMATS, label="Format", filterable=False)
                     save = gr.Button("Download this mask", variant="primary")

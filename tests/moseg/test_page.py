@@ -48,7 +48,6 @@ def test_explore_a_case_and_download_the_chosen_mask(visit, address):
     changes_the_picture(page, lambda: page.locator("#slice input[type=range]").fill("8"))
     changes_the_picture(page, page.get_by_label("All masks").check)
     changes_the_picture(page, page.get_by_label("Where the masks disagree").check)
-    page.get_by_role("button", name="Brightness and contrast").click()
     changes_the_picture(page, lambda: page.get_by_label("range slider for Window").fill("60"))
 
     mask = nibabel.load(download(page, "Download this mask"))

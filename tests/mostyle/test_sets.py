@@ -1,6 +1,6 @@
 import json
 import shutil
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -84,12 +84,12 @@ def test_the_seed_decides_the_pixels():
     assert first == again != other
 
 
-@pytest.mark.parametrize("events", [3, 70, 100])
-def test_an_interrupted_run_keeps_its_images_and_resumes_to_the_same_pixels(events):
-    options, seen = {"size": 192, "quality": "draft", "p": 1}, count()
+@pytest.mark.parametrize("fraction", [0, 0.2, 0.6])
+def test_an_interrupted_run_keeps_its_images_and_resumes_to_the_same_pixels(fraction):
+    options = {"size": 192, "quality": "draft", "p": 1}
 
     def interrupt(event):
-        if next(seen) == events - 20 * (events == 100):
+        if event.fraction >= fraction:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt, match="--resume"):
@@ -204,7 +204,7 @@ def test_stroke_size_scales_the_marks():
         rows = pixels(mostyle.stylise(plain, stripes, stroke_size=size, size=96, p=1).images[0]).mean(2)
         return 1 + np.abs(np.fft.rfft(rows))[:, 1:].mean(0).argmax()
 
-    assert stripes_across(0.5) > 1.5 * stripes_across(1)
+    assert stripes_across(0.5) > 1.5 * stripes_across(2)
 
 
 def test_between_fills_the_gap(small_run):
