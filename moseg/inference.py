@@ -14,7 +14,7 @@ from moseg.grid import resample
 from moseg.network import Network
 from moseg.plan import Plan
 
-_WINDOW_VOXELS = {2: 2**20, 3: 2**21}
+_WINDOW_VOXELS = {2: 2**20, 3: 2**20}
 _OVERLAP = 16  # voxels that neighbouring windows share, at least
 
 

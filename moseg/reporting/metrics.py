@@ -11,6 +11,7 @@ from monai.metrics.utils import get_mask_edges, get_surface_distance
 from scipy import ndimage
 
 from moseg.cases.survey import Outlined
+from moseg.reporting.observers import dice
 
 METRICS = ("dice", "surface_dice", "hd95")
 TOLERANCE = 2.0  # for surface Dice: millimetres, or pixels in a picture
@@ -24,12 +25,6 @@ class CaseScores:
     between: np.ndarray  # (pairs of observers, metrics)
     output_sizes: np.ndarray  # (p,): the share of the scan that is marked
     observer_sizes: np.ndarray  # (observers,)
-
-
-def dice(a: np.ndarray, b: np.ndarray) -> float:
-    """1 if both are empty."""
-    total = np.count_nonzero(a) + np.count_nonzero(b)
-    return 2 * np.count_nonzero(a & b) / total if total else 1.0
 
 
 def score_case(case: Outlined, masks: Sequence[np.ndarray], group: int) -> CaseScores:

@@ -7,8 +7,6 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage, stats
 
-from moseg.reporting.metrics import dice
-
 
 @dataclass(frozen=True)
 class Difference:
@@ -19,6 +17,12 @@ class Difference:
     shift: np.ndarray  # (3,): of the second's centre from the first's, in voxels
     at_edge: float  # the share of the scan where they disagree within two voxels of what both marked
     disputed: float  # the share where they disagree at all
+
+
+def dice(a: np.ndarray, b: np.ndarray) -> float:
+    """1 if both are empty."""
+    total = np.count_nonzero(a) + np.count_nonzero(b)
+    return 2 * np.count_nonzero(a & b) / total if total else 1.0
 
 
 def differences(masks: np.ndarray) -> list[Difference]:

@@ -17,7 +17,7 @@ from moseg.formats.masks import read_mask
 from moseg.formats.scans import read_scan
 from moseg.formats.volume import FLIP_XY
 from moseg.formats.writers import WRITERS, Masks
-from moseg.reporting.metrics import dice
+from moseg.reporting.observers import dice
 
 SHAPE = (32, 26, 22)
 OBLIQUE = nibabel.affines.from_matvec(nibabel.eulerangles.euler2mat(0.3, 0.1, -0.2) * [0.8, 0.9, 2], [5, -7, 30])

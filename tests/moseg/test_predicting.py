@@ -13,7 +13,7 @@ from PIL import Image
 import moseg
 from core.app.errors import InputError
 from moseg.cli import main
-from moseg.reporting.metrics import dice
+from moseg.reporting.observers import dice
 from moseg.web.viewer import Viewer
 
 
