@@ -1,6 +1,7 @@
 """Timing, peak memory and table printing for the benchmarks."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -52,3 +53,8 @@ def row(*cells: object) -> None:
         "|",
         flush=True,
     )
+
+
+if __name__ == "__main__":
+    header("seconds", "peak GB")
+    row(*command(*sys.argv[1:]))

@@ -43,7 +43,7 @@ def require_memory(size: Size, p: int, network: Network) -> None:
 class Painting:
     def __init__(self, run: Run, network: Network, progress: Listener) -> None:
         self.run, self.scene = run, Scene(run.sources(), run.settings, network.device)
-        self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings.quality)
+        self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings)
         self.pace = Pace(progress, "Painting", run.folder)
         self.optimiser = Optimiser(network, self.scene, self.stages, self.pace.tick)
 

@@ -5,7 +5,7 @@ from math import ceil, log2
 
 from mostyle.network import BLOCKS
 from mostyle.pixels import Size
-from mostyle.settings import MIN_SIDE, QUALITIES
+from mostyle.settings import MIN_SIDE, QUALITIES, Settings
 
 _COARSEST = 96  # the least long side; a painting's largest shapes form here
 _PRINT_RATE = 0.012
@@ -47,20 +47,21 @@ def cost_at(size: Size) -> float:
     return 1 if depth_at(size) == len(BLOCKS) else _SHALLOW_COST
 
 
-def set_stages(size: Size, quality: str) -> list[Stage]:
+def set_stages(size: Size, settings: Settings) -> list[Stage]:
+    """Larger strokes need smaller sizes to form in, and each of those gets the first size's steps."""
     sizes = [size]
-    while max(sizes[0]) >= 2 * _COARSEST and min(sizes[0]) >= 2 * MIN_SIDE:
+    while max(sizes[0]) >= 2 * _COARSEST / max(settings.stroke_size, 1) and min(sizes[0]) >= 2 * MIN_SIDE:
         sizes.insert(0, (sizes[0][0] // 2, sizes[0][1] // 2))
-    chosen = QUALITIES[quality]
-    return [
-        Stage(tuple(sizes[: k + 1]), chosen.steps[: k + 1][-1], chosen.rates[: k + 1][-1], chosen.memory)
-        for k in range(len(sizes))
-    ]
+    chosen, stages = QUALITIES[settings.quality], []
+    for k in range(len(sizes)):
+        rung = max(1, sum(max(one) >= _COARSEST for one in sizes[: k + 1]))
+        stages.append(Stage(tuple(sizes[: k + 1]), chosen.steps[:rung][-1], chosen.rates[:rung][-1], chosen.memory))
+    return stages
 
 
-def between_stages(size: Size, quality: str) -> list[Stage]:
+def between_stages(size: Size, settings: Settings) -> list[Stage]:
     """Images that start from finished neighbours need only the last stage."""
-    return set_stages(size, quality)[-1:]
+    return set_stages(size, settings)[-1:]
 
 
 def print_stages(start: Size, size: Size, quality: str) -> list[Stage]:
