@@ -53,4 +53,15 @@ class Steering:
         content = self.preferences[:, 0]
         swapped = same_mix & ((content[:, None] - content) * (distances[:, :1] - distances[:, 0]) > 0)
         settled = (core.domination_ranks(points)[:p] == 0) & ~swapped.any(1)
-        return weights.lerp(wanted, _DRIFT * settled.unsqueeze(1))
+        drifted = weights.lerp(wanted, _DRIFT * settled.unsqueeze(1))
+        if not len(self.ends):
+            return drifted
+        styles = drifted[:, 1:].sum(1, keepdim=True) * self._evenly_spaced(weights, distances)
+        return torch.cat([drifted[:, :1], styles], 1)
+
+    def _evenly_spaced(self, weights: Tensor, distances: Tensor) -> Tensor:
+        """Style shares that hold each image at its place between the ends, however much harder one style pulls."""
+        first, last = self.ends[:, 1:]
+        places = torch.arange(1, len(weights) + 1, device=weights.device).unsqueeze(1) / (len(weights) + 1)
+        behind = (distances[:, 1:] - first.lerp(last, places)) / (first - last).abs().clamp(min=0.2)
+        return F.normalize(weights[:, 1:] * (1.5 * behind).clamp(-0.7, 0.7).exp(), p=1)
