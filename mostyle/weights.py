@@ -10,6 +10,7 @@ from torch import Tensor
 from core.app.errors import InputError
 
 REPOSITORY, REVISION = "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
+_FILE = "model.safetensors"
 # The convolutions up to conv5_1: torchvision's index, and the output and input channels.
 _LAYERS = {
     0: (64, 3), 2: (64, 64), 5: (128, 64), 7: (128, 128), 10: (256, 128), 12: (256, 256), 14: (256, 256),
@@ -39,11 +40,14 @@ def load_weights(path: Path | None = None) -> list[tuple[Tensor, Tensor]]:
 
 
 def _download() -> Path:
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub as hub
 
+    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, _FILE, revision=REVISION), str):
+        return Path(cached)
     try:
-        # With a commit as the revision, a cached file is found without the network.
-        return Path(hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION, token=False))
+        # One request first: with no network, the download itself would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, _FILE, revision=REVISION), token=False)
+        return Path(hub.hf_hub_download(REPOSITORY, _FILE, revision=REVISION, token=False))
     except Exception as error:  # the hub passes on the errors of whichever HTTP library it uses
         raise InputError(
             f"The first run downloads VGG16's weights (553 MB), and that failed ({type(error).__name__}). Connect to "
