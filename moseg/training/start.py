@@ -51,7 +51,7 @@ def train(
         settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
     team = Team(choose_device(device))
 
-    with ExitStack() as held:
+    with team, ExitStack() as held:
 
         def prepare() -> Path:
             cases = None if demo else find_cases(table, images=images, observers=observers)
@@ -77,7 +77,7 @@ def resume(run: Place, *, device: str = "auto", progress: Listener = silent, sta
     if (opened := open_run(run)).finished:
         progress(Progress(f"{run} has already finished.", notice=True))
         return opened
-    with ExitStack() as held:
+    with team, ExitStack() as held:
         team.from_leader(lambda: held.enter_context(claimed(opened.folder)))
         return _complete(opened.folder, team, started, progress)
 

@@ -1,6 +1,8 @@
 """The processes that torchrun started, or the one process when it did not."""
 
+import gc
 import os
+import warnings
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -20,13 +22,23 @@ class Team:
     def __init__(self, device: torch.device) -> None:
         self.device, self.size = device, int(os.environ.get("WORLD_SIZE", 1))
         self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
-        if self.size > 1 and not dist.is_initialized():
+        self.owns_group = self.size > 1 and not dist.is_initialized()
+        if self.owns_group:
             if device.type == "cuda":
                 torch.cuda.set_device(device)
             # The others wait while the leader checks and prepares a large data set.
             dist.init_process_group(
                 "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6)
             )
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        # Left to the interpreter's exit, gloo's threads can abort the process.
+        if self.owns_group:
+            gc.collect()  # DistributedDataParallel holds the group
+            dist.destroy_process_group()
 
     @property
     def leads(self) -> bool:
@@ -57,4 +69,5 @@ class Team:
         if self.size == 1:
             return network
         # Without buffer broadcasts the leader can validate on its own.
-        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.14 renames this option
+            return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)

@@ -197,14 +197,12 @@ def test_masks_leave_their_part_of_the_photo_untouched(option):
 
 
 def test_stroke_size_scales_the_marks():
-    stripes = saved("stripes.png", Image.fromarray(np.tile(np.repeat(np.uint8([40, 220]), 32), (512, 8))))
-    plain = saved("plain.png", Image.new("L", (96, 96), 128))
+    def fineness(size):
+        """Neighbouring pixels' difference over that of distant ones."""
+        grey = pixels(mostyle.stylise(CAT, GLASS, stroke_size=size, size=256, p=1, quality="draft").images[0]).mean(2)
+        return np.abs(grey[1:] - grey[:-1]).mean() / np.abs(grey[8:] - grey[:-8]).mean()
 
-    def stripes_across(size):
-        rows = pixels(mostyle.stylise(plain, stripes, stroke_size=size, size=96, p=1).images[0]).mean(2)
-        return 1 + np.abs(np.fft.rfft(rows))[:, 1:].mean(0).argmax()
-
-    assert stripes_across(0.5) > 1.5 * stripes_across(2)
+    assert fineness(0.5) > 1.2 * fineness(3)
 
 
 def test_between_fills_the_gap(small_run):
