@@ -35,8 +35,13 @@ def download(page, name):
 def start(page, size, quality="draft"):
     expect(page.locator("#given img")).to_have_count(2)
     button(page, "More settings").click()
-    page.get_by_label("Long side in pixels").fill(str(size))
+    long_side = page.get_by_label("Long side in pixels")
+    expect(long_side).to_have_value("0")
+    page.wait_for_timeout(1000)  # a value typed while the accordion's controls are still mounting can be lost
     page.get_by_label(quality, exact=True).check()
+    long_side.fill(str(size))
+    long_side.blur()
+    expect(long_side).to_have_value(str(size))
     button(page, "Paint the range").click()
 
 
