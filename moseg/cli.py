@@ -12,7 +12,6 @@ from core.app.cli import (
     Group,
     device_option,
     folder_option,
-    is_first_process,
     page_options,
     resume_option,
     resumed_folder,
@@ -20,6 +19,7 @@ from core.app.cli import (
     together,
 )
 from core.app.progress import terminal_bar
+from core.app.torchrun import process_rank
 from moseg.settings import FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, Reading, Settings
 
 case_options = together(
@@ -79,7 +79,7 @@ def train(resume: str | None, **options: Any) -> None:
             )
         else:
             run = moseg.train(**options, progress=progress, started=started)
-    if is_first_process():
+    if process_rank() == 0:
         click.echo(f"Report: {run.report}")
 
 

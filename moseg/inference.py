@@ -14,7 +14,7 @@ from moseg.grid import resample
 from moseg.network import Network
 from moseg.plan import Plan
 
-_WINDOW_VOXELS = {2: 2**20, 3: 2**20}
+_WINDOW_VOXELS = 2**20
 _OVERLAP = 16  # voxels that neighbouring windows share, at least
 
 
@@ -95,7 +95,7 @@ def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
         [(image[None], shares[None])]
         if plan.dims == 3
         else zip(
-            image.movedim(3, 0).split(at_once := max(1, _WINDOW_VOXELS[2] // 4 // prod(window))),
+            image.movedim(3, 0).split(at_once := max(1, _WINDOW_VOXELS // 4 // prod(window))),
             shares.movedim(3, 0).split(at_once),
             strict=True,
         )
@@ -117,7 +117,7 @@ def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
 
 def _window(plan: Plan, shape: tuple[int, ...], outputs: int) -> list[int]:
     """As large as memory allows, since overlap is wasted work, and sized to cover the scan with little left over."""
-    budget = max(_WINDOW_VOXELS[plan.dims] * 16 // max(plan.filters[0], outputs), prod(plan.patch))
+    budget = max(_WINDOW_VOXELS * 16 // max(plan.filters[0], outputs), prod(plan.patch))
     counts = [1] * plan.dims
     while True:
         window = [

@@ -1,6 +1,7 @@
 """MONAI networks with p outputs."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -34,6 +35,15 @@ def _even_levels(plan: Plan) -> int:
     return min(plan.multiple).bit_length()
 
 
+def _with_equal_outputs(build: Callable[[int], nn.Module], labels: int, p: int) -> nn.Module:
+    """A network whose p outputs start as one. Unequal ones would first pull the trunk in p random directions."""
+    single, wide = build(labels).state_dict(), build(p * labels)
+    for name, tensor in wide.state_dict().items():
+        repeats = [new // old for new, old in zip(tensor.shape, single[name].shape, strict=True)]
+        tensor.copy_(single[name].repeat(repeats) / (p if repeats[:2] == [p, p] else 1))
+    return wide
+
+
 class Network(nn.Module):
     """Images `(n, channels, ...)` to logits `(p, n, labels, ...)`. The background's logit is 0."""
 
@@ -51,7 +61,7 @@ class Network(nn.Module):
         elif settings.independent:
             trunks = [build(plan, plan.channels, self.labels) for _ in range(p)]
         else:
-            trunks = [build(plan, plan.channels, p * self.labels)]
+            trunks = [_with_equal_outputs(partial(build, plan, plan.channels), self.labels, p)]
         self.trunks = nn.ModuleList(trunks)
         self.to(memory_format=self.layout)  # type: ignore[call-overload]
 

@@ -23,9 +23,8 @@ class Plan:
     pictures: bool  # the scans had no geometry, so spacing is in pixels
     last_axis: int  # see Turn
     spacing: tuple[float, ...]  # one for each of the network's dimensions
-    windows: tuple[
-        tuple[float, ...] | None, ...
-    ]  # for CT channels: low, high, mean, deviation; else each scan's z-score
+    # For a CT channel: low, high, mean and deviation. For any other, None: each scan gets its own z-score.
+    windows: tuple[tuple[float, ...] | None, ...]
     patch: tuple[int, ...]
     batch: int
     kernels: tuple[tuple[int, ...], ...]  # for each level of the network

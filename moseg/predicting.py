@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from core.app.device import choose_device, keep_freed_memory
+from core.app.device import choose_device
 from core.app.errors import InputError, require_choice, require_range
-from core.app.files import Place, new_run_folder, require_room
+from core.app.files import Place, new_run_folder, replacing, require_room
+from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, counted, each, silent
 from moseg.cases.case import Case
 from moseg.cases.sources import find_cases, find_scans, name_problems
@@ -72,8 +71,7 @@ def predict(
         require_choice("The format", form, FORMATS)
     if at is not None:
         require_range("The position", at, 0.0, 1.0)
-    model, cases = Model(run, device), find_scans([inputs] if isinstance(inputs, str | Path) else inputs)
-
+    model, cases = Model(run, device), find_scans(inputs)
     if not cases:
         raise InputError("There is nothing to predict. Give at least one scan.")
     with new_run_folder(output, "moseg-masks") as folder:
@@ -93,17 +91,17 @@ def predict(
         require_room(folder, 1e6 * len(cases))
 
         rows: list[list[object]] = []
-        for case, scan in counted(list(zip(cases, kept, strict=True)), progress, "Predicting"):
-            masks = model.masks(model(scan or model.read(*case.images)), at)
-            (folder / case.name).mkdir()
-            for form in formats:
-                WRITERS[form](folder / case.name, masks)
-            each_voxel = masks.scan.millilitres_per_voxel
-            for stem, classes in masks.classes.items():
-                for label, value in enumerate(masks.labels, 1):
-                    voxels = np.count_nonzero(classes == label)
-                    rows.append([case.name, stem, value, voxels, "" if each_voxel is None else voxels * each_voxel])
-        write_table(folder / "volumes.csv", ["case", "mask", "label", "voxels", "millilitres"], rows)
+        try:
+            for case, scan in counted(list(zip(cases, kept, strict=True)), progress, "Predicting"):
+                masks = model.masks(model(scan or model.read(*case.images)), at)
+                with replacing(folder / case.name) as partial:  # a case is whole or absent
+                    partial.mkdir()
+                    for form in formats:
+                        WRITERS[form](partial, masks)
+                rows += [[case.name, *row] for row in masks.sizes()]
+        finally:  # after Ctrl-C, for the cases that are done
+            if rows:
+                write_table(folder / "volumes.csv", ["case", "mask", "label", "voxels", "millilitres"], rows)
     return folder
 
 

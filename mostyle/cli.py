@@ -1,6 +1,5 @@
 """The `mostyle` command."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from core.app.cli import (
     together,
 )
 from core.app.progress import terminal_bar
+from core.app.torchrun import process_count
 from mostyle.settings import BETWEEN_P, METHODS, PRINT_SIZE, QUALITIES, Settings
 
 weights_option = click.option(
@@ -62,7 +62,7 @@ def _make(photo: Path | None, styles: tuple[Path, ...], resume: str | None, conf
                 f"{len(batch.runs)} sets in {batch.folder}" + f", {len(batch.failures)} skipped" * bool(batch.failures)
             )
             # torchrun would end the other processes at once if this one failed.
-            raise SystemExit(int(bool(batch.failures) and "WORLD_SIZE" not in os.environ))
+            raise SystemExit(int(bool(batch.failures) and process_count() == 1))
         if photo is None or resume is not None:
             folder = resumed_folder(resume or "", options["output"])
             run = mostyle.resume(folder, device=options["device"], weights=options["weights"], progress=progress)

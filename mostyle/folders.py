@@ -1,6 +1,5 @@
 """A folder of photos in one command."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -8,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from core.app.errors import InputError
-from core.app.files import Place, new_run_folder, require_new_file, visible_files
+from core.app.files import Place, as_paths, new_run_folder, require_new_file, visible_files
 from core.app.progress import Listener, Progress, silent
 from core.app.records import RECORD
+from core.app.torchrun import process_count, process_rank
 from mostyle import sets
 from mostyle.inputs import read_styles
 from mostyle.pictures import SUFFIXES
+from mostyle.resources import load_network
 from mostyle.runs import Run
 from mostyle.settings import Settings
 
@@ -40,17 +41,17 @@ def stylise_folder(
 
     Under torchrun each process takes its share. With `resume`, the runs already in `output` are completed or skipped.
     """
-    rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    rank, size = process_rank(), process_count()
     files = [path for path in visible_files(Path(photos)) if path.suffix.lower() in SUFFIXES]
     if not files:
         raise InputError(f"{photos} holds no pictures. Give a photo, or the folder that directly holds them.")
     if output is None and (size > 1 or resume):
         raise InputError("Name the folder for the results with -o.")
     read_styles(
-        sets.style_paths(styles),
+        as_paths(styles),
         Settings(**{one.name: options[one.name] for one in fields(Settings) if one.name in options}),
     )
-    sets.load_network(weights, device)
+    load_network(weights, device)
     if output is None:
         with new_run_folder(None, f"{Path(photos).resolve().name}-styled") as output:
             pass

@@ -1,66 +1,45 @@
 """Carries a run from its present state to its finished folder."""
 
-import time
 from functools import partial
 
 import numpy as np
 import torch
 from PIL import Image
 
-from core.app.device import free_memory
 from core.app.errors import InputError
 from core.app.progress import Listener
-from core.app.records import read_tensors, reading, write_tensors
-from mostyle.level import CPU_PIXELS, GPU_PIXELS
+from mostyle.checkpoint import Checkpoint
 from mostyle.network import Network
 from mostyle.optimise import Optimiser, State, first_state
 from mostyle.pace import Pace
 from mostyle.pictures import write_picture
-from mostyle.pixels import Size, shrink, to_picture
+from mostyle.pixels import shrink, to_picture
 from mostyle.roles import assign_roles
-from mostyle.runs import Result, Run
+from mostyle.runs import Result, Run, Sources
 from mostyle.scene import Scene
 from mostyle.schedule import between_stages, set_stages
 from mostyle.sheet import contact_sheet, front_plot
 
-_SAVE_EVERY, _SAVING_SHARE = 5.0, 0.03  # seconds; and at most this share of the time
 _PREVIEW = 512
 
 
-def require_memory(size: Size, p: int, network: Network) -> None:
-    """The network works on tiles, so only the images' own buffers grow with their size."""
-    pixels, on_gpu = size[0] * size[1], network.device.type == "cuda"
-    in_network = min(pixels * (p if on_gpu else 1), GPU_PIXELS if on_gpu else CPU_PIXELS)
-    needed = 3e8 + pixels * (150 * p + 130) + in_network * 900 * network.dtype.itemsize
-    if needed > (free := free_memory(network.device)):
-        raise InputError(
-            f"{p} image{'s' * (p > 1)} of {size[1]} x {size[0]} pixels would need about {needed / 1e9:.1f} GB of "
-            f"memory, and {free / 1e9:.1f} GB is free. Lower --size"
-            + (" or -p, and enlarge your choice with `mostyle finish`." if p > 1 else ".")
-        )
-
-
 class Painting:
-    def __init__(self, run: Run, network: Network, progress: Listener) -> None:
-        self.run, self.scene = run, Scene(run.sources(), run.settings, network.device)
+    def __init__(self, run: Run, sources: Sources, network: Network, progress: Listener) -> None:
+        self.run, self.scene = run, Scene(sources, run.settings, network.device)
         self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings)
-        self.pace = Pace(progress, "Painting", run.folder)
+        self.pace, self.checkpoint = Pace(progress, "Painting", run.folder), Checkpoint(run.checkpoint)
         self.optimiser = Optimiser(network, self.scene, self.stages, self.pace.tick)
 
     def complete(self) -> Run:
         run, state = self.run, self._first_state()
         self.pace.total = self.optimiser.work_left(state) + 0.8 * run.settings.p * self.stages[-1].work
-        due = time.monotonic() + 1
         try:
             for state in self.optimiser.run(state):  # noqa: B020
                 self.pace.tick(0, partial(self.previews, state))
-                if (start := time.monotonic()) > due:
-                    self._write_sheet(self.previews(state), self._results(state, state.distances))
-                    write_tensors(run.checkpoint, state.tensors())
-                    due = start + max(_SAVE_EVERY, (time.monotonic() - start) / _SAVING_SHARE)
+                self.checkpoint.save_if_due(state, self._refresh_sheet)
             self._write(state, self.optimiser.distances(state.images), finished=True)
         except KeyboardInterrupt:
-            write_tensors(run.checkpoint, state.tensors())
+            self.checkpoint.save(state)
             self._write(state, state.distances, finished=False)
             raise KeyboardInterrupt(
                 f'The images so far are in {run.folder}. Continue with: mostyle --resume "{run.folder}"'
@@ -78,8 +57,7 @@ class Painting:
     def _first_state(self) -> State:
         run = self.run
         if run.checkpoint.exists() or run.between:
-            with reading(run.checkpoint):
-                return State.from_tensors(read_tensors(run.checkpoint), self.scene.device)
+            return self.checkpoint.load(self.scene.device)
         return first_state(
             self.scene, self.stages[0].size, *assign_roles(run.settings.p, len(run.styles), run.settings.styles_only)
         )
@@ -99,6 +77,9 @@ class Painting:
             )
             for number, k in enumerate(_order(distances).tolist(), 1)
         ]
+
+    def _refresh_sheet(self, state: State) -> None:
+        self._write_sheet(self.previews(state), self._results(state, state.distances))
 
     def _write_sheet(self, pictures: list[Image.Image], results: list[Result]) -> None:
         captions = [f"{number}  {self.run.label(result)}" for number, result in enumerate(results, 1)]

@@ -3,36 +3,25 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from core.app.device import choose_device, keep_freed_memory
 from core.app.errors import InputError
-from core.app.files import Place, claimed, new_run_folder, replacing, require_room
+from core.app.files import Place, as_paths, claimed, new_run_folder, replacing, require_room
 from core.app.progress import Listener, Progress, silent
 from core.app.records import write_tensors
 from mostyle.inputs import read_sources, read_styles
 from mostyle.network import Network
 from mostyle.optimise import State
-from mostyle.painting import Painting, require_memory
+from mostyle.painting import Painting
 from mostyle.pictures import fitted_size, read_picture, resized, write_picture
 from mostyle.pixels import to_tensor
-from mostyle.runs import Result, Run, Sources, open_run
+from mostyle.resources import bytes_on_disk, load_network, require_fits_memory
+from mostyle.runs import Result, Run, open_run
 from mostyle.scene import toned
 from mostyle.settings import BETWEEN_P, Settings
-from mostyle.weights import load_weights
-
-
-@lru_cache(maxsize=1)
-def load_network(weights: Place | None, device: str) -> Network:
-    chosen = choose_device(device)
-    keep_freed_memory()
-    if chosen.type == "cuda":
-        torch.backends.cudnn.deterministic = True
-    return Network(load_weights(None if weights is None else Path(weights)), chosen)
 
 
 def stylise(
@@ -56,28 +45,21 @@ def stylise(
         weights: a local VGG16 file in place of the download.
         options: the fields of `Settings`.
     """
-    settings, paths = Settings(**options), style_paths(styles)
+    settings, paths = Settings(**options), as_paths(styles)
     sources = read_sources(Path(photo), paths, read_styles(paths, settings), protect, confine or {}, settings)
     with new_run_folder(output, f"{Path(photo).stem[:100]}-styled") as folder:
         network, size = load_network(weights, device), fitted_size(sources.photo.size, settings.long_side)
-        _require_resources(folder, size, settings.p, sources, network)
-        run = Run(
-            folder,
-            settings,
-            Path(photo).name,
-            [path.name for path in paths],
-            protect is not None,
-            sorted(confine or {}),
-            [],
-            [],
-        )
+        copied = sum(picture.width * picture.height for picture in (sources.photo, *sources.paintings))
+        _require_resources(folder, size, settings.p, network, copied)
+        names = [path.name for path in paths]
+        run = Run(folder, settings, Path(photo).name, names, protect is not None, sorted(confine or {}), [], [])
         with replacing(folder / "sources") as partial:
             partial.mkdir()
             run.store_sources(sources, partial)
         write_picture(folder / "photo.png", resized(sources.photo, size))
         run.save()
         del sources
-        return Painting(run, network, progress).complete()
+        return Painting(run, run.sources(), network, progress).complete()
 
 
 def between(
@@ -100,7 +82,8 @@ def between(
     pictures = [read_picture(parent.folder / end.file) for end in ends]
     with new_run_folder(output, f"{parent.folder.resolve()}-between-{first}-{second}") as folder:
         network = load_network(weights, device)
-        _require_resources(folder, sources.photo.size, p, sources, network)
+        copied = sum(path.stat().st_size for path in (parent.folder / "sources").iterdir())
+        _require_resources(folder, sources.photo.size, p, network, copied)
         images = torch.cat([to_tensor(resized(picture, sources.photo.size), network.device) for picture in pictures])
         child = replace(parent, folder=folder, settings=settings, between=[first, second], results=[], finished=False)
         with replacing(folder / "sources") as partial:
@@ -108,19 +91,20 @@ def between(
         write_picture(folder / "photo.png", sources.photo)
         write_tensors(child.checkpoint, state_between(ends, toned(images, settings), p).tensors())
         child.save()
-        return Painting(child, network, progress).complete()
+        return Painting(child, sources, network, progress).complete()
 
 
 def resume(run: Place | Run, *, device: str = "auto", weights: Place | None = None, progress: Listener = silent) -> Run:
     """Continue an interrupted run, with its own settings. The result is the same as without the interruption."""
     opened = open_run(run)
     if opened.finished:
+        opened.checkpoint.unlink(missing_ok=True)  # a kill at the very end leaves it
         progress(Progress(f"{opened.folder} has already finished.", notice=True))
         return opened
     with claimed(opened.folder):
         network, sources = load_network(weights, device), opened.sources()
-        _require_resources(opened.folder, sources.photo.size, opened.settings.p, sources, network)
-        return Painting(opened, network, progress).complete()
+        _require_resources(opened.folder, sources.photo.size, opened.settings.p, network)
+        return Painting(opened, sources, network, progress).complete()
 
 
 def state_between(ends: Sequence[Result], images: torch.Tensor, p: int) -> State:
@@ -141,13 +125,7 @@ def state_between(ends: Sequence[Result], images: torch.Tensor, p: int) -> State
     )
 
 
-def style_paths(styles: Place | Sequence[Place]) -> list[Path]:
-    return [Path(style) for style in ([styles] if isinstance(styles, str | Path) else styles)]
-
-
-def _require_resources(folder: Path, size: tuple[int, int], p: int, sources: Sources, network: Network) -> None:
-    require_memory((size[1], size[0]), p, network)
-    copies = sum(picture.width * picture.height for picture in (sources.photo, *sources.paintings))
-    require_room(
-        folder, 5e6 + copies + 75 * p * size[0] * size[1]
-    )  # two checkpoints exist while one replaces the other
+def _require_resources(folder: Path, size: tuple[int, int], p: int, network: Network, copied: int = 0) -> None:
+    """`copied` is the bytes of the sources that the folder will get."""
+    require_fits_memory(size, p, network)
+    require_room(folder, copied + bytes_on_disk(size, p))

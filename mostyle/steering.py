@@ -7,9 +7,8 @@ from torch import Tensor
 import core
 from mostyle.settings import Settings
 
-WORST_CONTENT = (
-    1.5  # the reference; what people expect of style transfer lies near 1, and the photo's style distance is 1
-)
+# The reference. What people expect of style transfer lies near 1, and the photo's style distance is 1.
+WORST_CONTENT = 1.5
 _DRIFT = 0.07
 _LEAST_STYLE = 0.45  # beside a content weight of 1; with less, the lightest image is the photo again
 

@@ -105,3 +105,16 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not foreign
+
+
+@pytest.fixture(scope="session")
+def settled():
+    """Gradio mounts hidden controls when they are shown, and resets their values a frame after the last is there."""
+
+    def wait(page, *labels):
+        for label in labels:
+            page.get_by_label(label).first.wait_for()
+        for _ in range(4):
+            page.evaluate("() => new Promise(requestAnimationFrame)")
+
+    return wait

@@ -1,6 +1,5 @@
 """What both command lines share: lists after one option, and errors without a traceback."""
 
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -68,11 +67,6 @@ def resumed_folder(resume: str, output: Path | None) -> Path:
     if not resume and output is None:
         raise InputError("Say which run to continue: --resume RUN.")
     return Path(resume or output or "")
-
-
-def is_first_process() -> bool:
-    """False in all but one of the processes that torchrun starts."""
-    return os.environ.get("RANK", "0") == "0"
 
 
 folder_option = click.option("-o", "--output", type=PATH, help="A new or empty folder. Default: a fresh one.")

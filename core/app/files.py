@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,11 @@ from core.app.errors import InputError
 
 Place = str | Path
 _PARTIAL, _LOCK = ".partial-", ".run-lock"
+
+
+def as_paths(places: Place | Sequence[Place]) -> list[Path]:
+    """One place or several."""
+    return [Path(place) for place in ([places] if isinstance(places, str | Path) else places)]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.app.errors import InputError
-from core.app.files import Place
+from core.app.files import Place, as_paths
 from moseg.cases.case import Case, Cases, stem
 from moseg.cases.patterns import entries, is_pattern, match_cases
 from moseg.cases.table import read_table
@@ -20,19 +20,18 @@ def find_cases(
     table: Place | None = None, *, images: Place | Sequence[Place] = (), observers: Sequence[Place] = ()
 ) -> Cases:
     """Cases with masks: from a table, or from a folder or pattern for the scans and one for each observer."""
-    images = [images] if isinstance(images, str | Path) else images
     if table is not None and not images and not observers:
         return read_table(Path(table))
     if table is None and images and observers:
-        return match_cases([str(place) for place in images], [str(place) for place in observers])
+        return match_cases(*([path.as_posix() for path in as_paths(places)] for places in (images, observers)))
     raise InputError("Give either a table of cases, or both --images and --observers.")
 
 
-def find_scans(inputs: Sequence[Place]) -> list[Case]:
+def find_scans(inputs: Place | Sequence[Place]) -> list[Case]:
     """Cases to predict: scans, DICOM series, folders of either, patterns and tables."""
     named: list[Case] = []
     paths: list[Path] = []
-    for path in map(Path, inputs):
+    for path in as_paths(inputs):
         if is_pattern(str(path)):
             named += match_cases([str(path)]).cases
         elif path.suffix.lower() in _TABLE_SUFFIXES:

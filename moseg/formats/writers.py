@@ -34,6 +34,14 @@ class Masks:
         if (p := len(self.classes)) > 1:
             yield "disagreement", disagreement(list(self.classes.values())) * np.uint8(max(1, white // (p - 1)))
 
+    def sizes(self) -> Iterator[list[object]]:
+        """For each mask and label: their names, the voxels, and the millilitres if the scan has a geometry."""
+        each_voxel = self.scan.millilitres_per_voxel
+        for stem, classes in self.classes.items():
+            for label, value in enumerate(self.labels, 1):
+                voxels = np.count_nonzero(classes == label)
+                yield [stem, value, voxels, "" if each_voxel is None else voxels * each_voxel]
+
     def segments(self) -> list[Segment]:
         return [
             Segment(

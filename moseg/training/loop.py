@@ -36,6 +36,11 @@ def learning_rate(fraction: float) -> float:
     return _RATE * min(0.02 + fraction / _WARM_UP, 1) * min((1 - fraction) / 0.7 + 0.005, 1)
 
 
+def _require_finite(losses: Tensor) -> None:
+    if not losses.isfinite().all():
+        raise InputError("The losses became NaN. Look for extreme values in the scans, or try another --seed.")
+
+
 class Trainer:
     def __init__(self, run: Run, fold: int, cache: Cache, validation: Sequence[int], team: Team) -> None:
         self.run, self.fold, self.team, device = run, fold, team, team.device
@@ -80,6 +85,8 @@ class Trainer:
         with self._mixed_precision():
             logits = self.shared(images, self.objective.draw(len(images), int(random.integers(2**62))))
         losses = observer_losses(logits, targets, settings.loss)
+        if losses.is_cpu:  # on a GPU, looking would stall each step; validation finds it there
+            _require_finite(losses)
         self.optimizer.zero_grad()
         self.objective(losses, logits).backward()
         self.optimizer.param_groups[0]["lr"] = learning_rate(self.fraction)
@@ -107,10 +114,7 @@ class Trainer:
 
     def _validate(self) -> None:
         training, validation = self._mean_losses(self.patches), self._mean_losses(self.held_out)
-        if not torch.stack([training, validation]).isfinite().all():
-            raise InputError(
-                "The losses became NaN or infinite. Look for extreme values in the scans, or try another --seed."
-            )
+        _require_finite(torch.stack([training, validation]))
         if not self.objective.drifts:  # the other methods do not say which output ends up where
             self.network.order.copy_((training[:, 0] - training[:, -1]).argsort(stable=True))
         order = self.network.order

@@ -5,24 +5,25 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import core
-from moseg.network import with_background
 from moseg.settings import Settings
 
 _REFERENCE = 20.0  # the paper's: so far out that the two ends follow their own observers alone
 _DICE_SHARE = 0.5
+_SUREST = 60.0  # logits within this need no log-sum-exp, which takes several times as long
 _HV_FROM, _DRIFT, _MEMORY = 0.3, 0.03, 0.98
 
 
 def observer_losses(logits: Tensor, targets: Tensor, loss: str) -> Tensor:
     """`(n, p, observers)` from logits `(p, n, labels, ...)` and targets `(n, observers, labels, ...)`."""
-    logits, targets = logits.flatten(3).float().contiguous(), targets.flatten(3)
-    log_total = F.softplus(logits[:, :, 0]) if logits.shape[2] == 1 else with_background(logits, 2).logsumexp(2)
+    logits = logits.flatten(3).to(torch.float32, memory_format=torch.contiguous_format).clamp(-_SUREST, _SUREST)
+    targets, odds = targets.flatten(3), logits.exp()
+    all_odds = odds.sum(2, keepdim=True).add_(1)
     matched = logits.transpose(0, 1).flatten(2) @ targets.flatten(2).mT
-    losses = log_total.mean(2).T.unsqueeze(2) - matched / logits.shape[3]
+    losses = all_odds.log().mean(3).transpose(0, 1) - matched / logits.shape[3]
     if loss == "ce":
         return losses.clamp(min=0)
     # Dice over the whole batch: a patch with an empty mask has none of its own.
-    shares = (logits - log_total.unsqueeze(2)).exp()
+    shares = odds / all_odds
     overlap = (shares.permute(1, 2, 0, 3) @ targets.permute(0, 2, 3, 1)).sum(0)
     total = shares.sum((1, 3)).T.unsqueeze(2) + targets.sum((0, 3)).T.unsqueeze(1)
     return (losses + _DICE_SHARE * (1 - (2 * overlap + 1) / (total + 1)).mean(0)).clamp(min=0)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from nibabel.orientations import io_orientation
 
-from core.app.device import free_memory
+from core.app.memory import free_memory
 from moseg.cases.survey import Outlined
 from moseg.grid import Turn
 from moseg.plan import Plan
@@ -21,9 +21,8 @@ class Budget:
     patch_voxels: int
     step_voxels: int
     filters: tuple[int, ...]
-    thickest: (
-        float  # objects thicker than this, in voxels, are learnt on a coarser grid, so that a patch sees them whole
-    )
+    # Objects thicker than this, in voxels, are learnt on a coarser grid, so that a patch sees them whole.
+    thickest: float
 
 
 _BUDGETS = {

@@ -1,5 +1,6 @@
 """`moseg train`: starting and resuming a run."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -7,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from core.app.device import choose_device, keep_freed_memory
+from core.app.device import choose_device
 from core.app.errors import InputError
 from core.app.files import Place, claimed, new_run_folder, replacing
+from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, silent
 from moseg.cases.sources import find_cases
 from moseg.cases.survey import survey
@@ -75,6 +77,7 @@ def resume(run: Place, *, device: str = "auto", progress: Listener = silent, sta
     started = time.monotonic() if started is None else started
     team = Team(choose_device(device))
     if (opened := open_run(run)).finished:
+        shutil.rmtree(opened.folder / CACHE, ignore_errors=True)  # a kill at the very end leaves it
         progress(Progress(f"{run} has already finished.", notice=True))
         return opened
     with team, ExitStack() as held:

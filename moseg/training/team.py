@@ -1,7 +1,6 @@
 """The processes that torchrun started, or the one process when it did not."""
 
 import gc
-import os
 import warnings
 from collections.abc import Callable
 from datetime import timedelta
@@ -12,6 +11,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from core.app.errors import InputError
+from core.app.torchrun import process_count, process_rank
 
 T = TypeVar("T")
 
@@ -20,18 +20,15 @@ class Team:
     """The leader alone reads the cases and writes the run folder, which every process must be able to see."""
 
     def __init__(self, device: torch.device) -> None:
-        self.device, self.size = device, int(os.environ.get("WORLD_SIZE", 1))
-        self.rank = int(os.environ.get("RANK", 0)) if self.size > 1 else 0
+        self.device, self.size, self.rank = device, process_count(), process_rank()
         self.owns_group = self.size > 1 and not dist.is_initialized()
-        if self.owns_group:
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
-            # The others wait while the leader checks and prepares a large data set.
-            dist.init_process_group(
-                "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6)
-            )
 
     def __enter__(self) -> "Team":
+        if self.owns_group:
+            if on_gpu := self.device.type == "cuda":
+                torch.cuda.set_device(self.device)
+            # The others wait while the leader checks and prepares a large data set.
+            dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=timedelta(hours=6))
         return self
 
     def __exit__(self, *failure: object) -> None:

@@ -12,8 +12,8 @@ from core.app.progress import Listener
 from core.app.web.jobs import LONG, Job, bar, note, on_worker, stop_job
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
+from mostyle.resources import load_network
 from mostyle.runs import Run
-from mostyle.sets import load_network
 from mostyle.web.chooser import Chooser, Updates
 from mostyle.web.form import Form
 
@@ -93,10 +93,7 @@ class Page:
         )
 
     def finish(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        path = Path()
-
         def work(progress: Listener) -> Path:
-            nonlocal path
             (run, number), size = self.chooser.choice(values), int(values[self.chooser.print_size] or 0)
             place = self.shelf.new_place(values[self.key], f"{Path(run.photo).stem[:40]} {number} at {size}")
             path = place.with_name(f"{place.name}.{values[self.chooser.print_format]}")
@@ -106,9 +103,8 @@ class Page:
         yield self._busy()
         for event in job:
             yield {self.status: bar(event)}
-        yield self._idle(job.failure or note("Your print is ready."), values) | (
-            self.chooser.offer_print(path) if path.is_file() else {}
-        )
+        offer = self.chooser.offer_print(job.result) if job.result else {}
+        yield self._idle(job.failure or note("Your print is ready."), values) | offer
 
     def _make_set(self, work: Callable[[Listener], Run], values: Updates, request: gr.Request) -> Iterator[Updates]:
         job = Job(work, request)

@@ -124,11 +124,12 @@ def test_an_uploaded_table_cannot_name_the_servers_files(visit, address, make):
     expect(page.locator("#training")).to_contain_text("outside the zip file")
 
 
-def test_with_no_run_the_page_offers_the_demo(serving, tmp_path, visit):
+def test_with_no_run_the_page_offers_the_demo(serving, tmp_path, visit, settled):
     with serving(tmp_path, "moseg") as address:
         page = visit(address)
         expect(button(page, "Train the demo")).to_be_visible()
         page.get_by_role("tab", name="Check and train").click()
+        settled(page, "Minutes to train")
         page.get_by_label("Minutes to train").fill("0.1")
         page.get_by_role("tab", name="Choose a mask").click()
         button(page, "Train the demo").click()

@@ -56,7 +56,7 @@ def test_windows_agree_with_one_pass(make, volume_run, monkeypatch):
     nibabel.save(nibabel.Nifti1Image(np.tile(make.disc(60, (24, 32, 24))[0], (3, 2, 1)), np.eye(4)), "large.nii")
     model = moseg.Model(volume_run)
     whole = model(model.read("large.nii")).mask(1) > 0
-    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", {3: 40 * 40 * 24})
+    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", 40 * 40 * 24)
     assert dice(model(model.read("large.nii")).mask(1) > 0, whole) > 0.98
 
 

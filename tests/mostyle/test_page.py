@@ -32,17 +32,17 @@ def download(page, name):
     return Path(waiting.value.path())
 
 
-def start(page, size, quality="draft"):
-    expect(page.locator("#given img")).to_have_count(2)
-    button(page, "More settings").click()
-    long_side = page.get_by_label("Long side in pixels")
-    expect(long_side).to_have_value("0")
-    page.wait_for_timeout(1000)  # a value typed while the accordion's controls are still mounting can be lost
-    page.get_by_label(quality, exact=True).check()
-    long_side.fill(str(size))
-    long_side.blur()
-    expect(long_side).to_have_value(str(size))
-    button(page, "Paint the range").click()
+@pytest.fixture
+def start(settled):
+    def paint(page, size, quality="draft"):
+        expect(page.locator("#given img")).to_have_count(2)
+        button(page, "More settings").click()
+        settled(page, quality, "Number of images", "Long side in pixels", "Keep the photo's colours", "Seed")
+        page.get_by_label(quality, exact=True).check()
+        page.get_by_label("Long side in pixels").fill(str(size))
+        button(page, "Paint the range").click()
+
+    return paint
 
 
 def upload(page, photo):
@@ -56,7 +56,7 @@ def earlier_sets(page):
     return page.get_by_role("option")
 
 
-def test_paint_an_example_choose_refine_and_print(visit, address, home):
+def test_paint_an_example_choose_refine_and_print(visit, start, address, home):
     page = visit(address)
     page.locator("#examples button").first.click()
     start(page, 96)
@@ -96,7 +96,7 @@ def test_paint_an_example_choose_refine_and_print(visit, address, home):
     expect(page.locator("#set .thumbnail-item")).to_have_count(4)
 
 
-def test_a_bad_upload_gets_the_commands_message_as_text(visit, address):
+def test_a_bad_upload_gets_the_commands_message_as_text(visit, start, address):
     page = visit(address)
     upload(page, {"name": "bad.jpg", "mimeType": "image/jpeg", "buffer": b"<b>no</b>"})
     expect(page.locator("#trouble")).to_have_text(
@@ -109,7 +109,7 @@ def test_a_bad_upload_gets_the_commands_message_as_text(visit, address):
     expect(page.locator("#caption")).to_contain_text("starry night")
 
 
-def test_stop_keeps_the_images_and_two_visitors_stay_apart(visit, address):
+def test_stop_keeps_the_images_and_two_visitors_stay_apart(visit, start, address):
     slow, quick = visit(address), visit(address)
     upload(slow, assets.PHOTOS["cat"])
     start(slow, 512, "best")
@@ -128,7 +128,7 @@ def test_stop_keeps_the_images_and_two_visitors_stay_apart(visit, address):
         assert (own in names, other in names) == (True, False)
 
 
-def test_a_phone_file(visit, address, shared):
+def test_a_phone_file(visit, start, address, shared):
     page = visit(address)
     upload(page, shared / "image_files/same_picture/rotated_p3.heic")
     start(page, 48)

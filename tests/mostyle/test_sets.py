@@ -146,7 +146,7 @@ def test_bad_input_is_refused_before_anything_is_written(arguments, message):
 
 
 def test_a_job_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("mostyle.painting.free_memory", lambda device: 4e9)
+    monkeypatch.setattr("core.app.memory.free_memory", lambda device: 4e9)
     with pytest.raises(InputError, match="GB of memory"):
         mostyle.stylise(CAT, STARRY, size=8000)
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from core.app.web.jobs import stop_all
 
 _QUEUE = 32
 _KEPT = 4 * 3600  # seconds until an upload or a download is deleted
+_LAST_HANDLERS = 5  # seconds
 _SCRATCH: deque[tuple[float, Path]] = deque()
 
 
@@ -68,6 +70,10 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
             page.block_thread()
         finally:
             stop_all()
+            # A handler that is still writing a picture would make the folder again.
+            for thread in threading.enumerate():
+                if thread.name.startswith("AnyIO"):
+                    thread.join(_LAST_HANDLERS)
 
 
 def new_page(title: str) -> gr.Blocks:

@@ -1,0 +1,44 @@
+"""Knowing how much memory there is, and refusing work that would not fit."""
+
+import ctypes
+import platform
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from core.app.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def free_memory(device: "torch.device | None" = None) -> int:
+    """Bytes that a job can still take, within a container's limit and `ulimit -v` if there are any."""
+    if device is not None and device.type == "cuda":
+        import torch
+
+        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    process, container = psutil.Process(), Path("/sys/fs/cgroup/memory.max")
+    free, used = psutil.virtual_memory().available, process.memory_info()
+    if container.exists() and (text := container.read_text().strip()).isdigit():
+        free = min(free, int(text) - used.rss)
+    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free = min(free, cap - used.vms)
+    return free
+
+
+def require_memory(needed: float, job: str, remedy: str, device: "torch.device | None" = None) -> None:
+    if needed > (free := free_memory(device)):
+        raise InputError(
+            f"{job} would need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. {remedy}"
+        )
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Fetching each from the kernel anew costs a sixth of a network's step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 2**27)
+        libc.mallopt(trim_threshold, 2**30)
