@@ -13,27 +13,13 @@ import numpy as np
 import torch
 from measure import command, header, row
 from monai.inferers import sliding_window_inference
+from synthetic import write_ball
 
 import moseg
 from moseg.formats.spreadsheet import write_table
 from moseg.network import ARCHITECTURES
 
 MOSEG = [sys.executable, "-m", "moseg"]
-
-
-def write_ball(folder: Path, name: str, shape: tuple[int, ...], radii: list[int]) -> list[str]:
-    """A synthetic scan of a ball, and a mask for each radius."""
-    random = np.random.default_rng(list(name.encode()))
-    distance = np.sqrt(
-        sum(
-            (axis - side / 2).astype(np.float32) ** 2
-            for axis, side in zip(np.indices(shape, sparse=True), shape, strict=True)
-        )
-    )
-    arrays = [(300 * (distance < 9) + random.integers(100, size=shape, dtype=np.int16)), *(distance < r for r in radii)]
-    for k, data in enumerate(arrays):
-        nibabel.save(nibabel.Nifti1Image(data.astype(np.int16), np.eye(4)), folder / f"{name}-{k}.nii")
-    return [f"{name}-{k}.nii" for k in range(len(arrays))]
 
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -44,7 +30,7 @@ with tempfile.TemporaryDirectory() as scratch:
         write_table(table := folder / f"{count}.csv", ["case", "image", "a", "b"], rows[:count])
         row(
             count,
-            command(*MOSEG, "check", table)[0],
+            command(*MOSEG, "check", table).seconds,
             *command(*MOSEG, "train", table, "--steps", 40, "-o", folder / f"run{count}"),
         )
 
