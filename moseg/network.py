@@ -12,7 +12,8 @@ import core
 from moseg.plan import Plan
 from moseg.settings import Settings
 
-# Batch norm keeps a voxel's result independent of the window that it is predicted in.
+_FIRST_LOGIT = -3.0
+# Each ends in a convolution with a bias. Batch norm keeps a voxel's result independent of its window.
 ARCHITECTURES: dict[str, Callable[[Plan, int, int], nn.Module]] = {
     "dynunet": lambda plan, inputs, outputs: nets.DynUNet(
         plan.dims, inputs, outputs, plan.kernels, plan.strides, plan.strides[1:], plan.filters,
@@ -35,12 +36,17 @@ def _even_levels(plan: Plan) -> int:
     return min(plan.multiple).bit_length()
 
 
-def _with_equal_outputs(build: Callable[[int], nn.Module], labels: int, p: int) -> nn.Module:
-    """A network whose p outputs start as one. Unequal ones would first pull the trunk in p random directions."""
+def _untrained(build: Callable[[int], nn.Module], labels: int, p: int = 1) -> nn.Module:
+    """A network whose p outputs start as one that says "background".
+
+    Otherwise the trunk's first steps are spent on undoing p random guesses, and it does not recover in a short run.
+    """
     single, wide = build(labels).state_dict(), build(p * labels)
     for name, tensor in wide.state_dict().items():
         repeats = [new // old for new, old in zip(tensor.shape, single[name].shape, strict=True)]
         tensor.copy_(single[name].repeat(repeats) / (p if repeats[:2] == [p, p] else 1))
+    *_, output_bias = wide.parameters()
+    nn.init.constant_(output_bias, _FIRST_LOGIT)
     return wide
 
 
@@ -57,11 +63,12 @@ class Network(nn.Module):
         self.register_buffer("preferences", member_preferences(p, observers))
         self.register_buffer("order", torch.arange(p))  # of the outputs, from the first observer's end
         if self.conditioned:
-            trunks: list[nn.Module] = [core.Conditioned(build(plan, plan.channels + observers, self.labels))]
-        elif settings.independent:
-            trunks = [build(plan, plan.channels, self.labels) for _ in range(p)]
+            trunks: list[nn.Module] = [
+                core.Conditioned(_untrained(partial(build, plan, plan.channels + observers), self.labels))
+            ]
         else:
-            trunks = [_with_equal_outputs(partial(build, plan, plan.channels), self.labels, p)]
+            copies, outputs = (p, 1) if settings.independent else (1, p)
+            trunks = [_untrained(partial(build, plan, plan.channels), self.labels, outputs) for _ in range(copies)]
         self.trunks = nn.ModuleList(trunks)
         self.to(memory_format=self.layout)  # type: ignore[call-overload]
 
@@ -75,6 +82,11 @@ class Network(nn.Module):
             parts = [trunk(images) for trunk in self.trunks]
         logits = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
         return logits.unflatten(1, (-1, self.labels)).transpose(0, 1)
+
+    def body_and_outputs(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+        """The parameters, with the kernel and bias of each trunk's last convolution apart."""
+        own = [list(trunk.parameters()) for trunk in self.trunks]
+        return [one for trunk in own for one in trunk[:-2]], [one for trunk in own for one in trunk[-2:]]
 
     def probabilities(self, images: Tensor) -> Tensor:
         """`(n, p, labels, ...)`, from the first observer's end to the last's."""

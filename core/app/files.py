@@ -25,8 +25,9 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        shown = Path(*(part for part in path.parts if not part.startswith(_PARTIAL)))
         raise InputError(
-            f"{path}: cannot write here ({error.strerror or error}). Free some space or choose another place with -o."
+            f"{shown}: cannot write here ({error.strerror or error}). Free some space or choose another place with -o."
         ) from error
 
 

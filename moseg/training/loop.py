@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from moseg.training.objective import Objective, observer_losses
 from moseg.training.patches import Patches
 from moseg.training.team import Team
 
-_RATE, _DECAY, _WARM_UP = 1.5e-2, 0.05, 0.05
+_RATE, _DECAY, _WARM_UP = 6e-3, 0.1, 0.05
+_OUTPUT_SPEED = 3  # the outputs start alike, and only their own layer can move them apart
 _CURVE_POINTS, _VALIDATION_BATCHES, _SAVE_EVERY = 20, 4, 15.0
 
 
@@ -49,9 +51,9 @@ class Trainer:
             self.network = run.new_network().to(device)
         self.shared = team.shared(self.network)
         self.objective = Objective(run.settings, self.network.preferences).to(device)
-        self.optimizer = torch.optim.AdamW(
-            self.network.parameters(), _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True
-        )
+        body, outputs = self.network.body_and_outputs()
+        groups = [{"params": body}, {"params": outputs, "weight_decay": 0}]
+        self.optimizer = torch.optim.AdamW(groups, _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True)
         training = sorted(set(range(len(cache.shapes()))) - set(validation))
         self.patches, self.held_out = (Patches(cache, run.plan, cases, device) for cases in (training, validation))
         self.steps, self.fraction, self.seconds, self.waited = 0, 0.0, 0.0, 0.0
@@ -89,7 +91,8 @@ class Trainer:
             _require_finite(losses)
         self.optimizer.zero_grad()
         self.objective(losses, logits).backward()
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self.fraction)
+        for group, speed in zip(self.optimizer.param_groups, (1, _OUTPUT_SPEED), strict=True):
+            group["lr"] = speed * learning_rate(self.fraction)
         self.optimizer.step()
         self.objective.observe(team.mean(losses.detach().mean(0)), self.fraction)
         self.steps += 1
@@ -145,7 +148,7 @@ class Trainer:
                     name: torch.empty_like(parameter).copy_(value) if value.ndim else value
                     for name, value in moments.items()
                 }
-                for index, parameter in enumerate(self.network.parameters())
+                for index, parameter in enumerate(chain(*self.network.body_and_outputs()))
                 if (moments := under(f"optimizer.{index}."))
             }
             self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})

@@ -10,6 +10,7 @@ from moseg.settings import Settings
 _REFERENCE = 20.0  # the paper's: so far out that the two ends follow their own observers alone
 _DICE_SHARE = 0.5
 _SUREST = 60.0  # logits within this need no log-sum-exp, which takes several times as long
+_INNER_SAY = 0.05
 _HV_FROM, _DRIFT, _MEMORY = 0.3, 0.03, 0.98
 
 
@@ -35,6 +36,9 @@ class Objective(nn.Module):
     By default each output starts with its linear weights and then drifts to the hypervolume weights of
     the running mean losses. Many patches hold no disagreement, and there the paper's weights for each
     sample pull all outputs to the middle; this way they stay spread, and keep their order on every scan.
+
+    The outputs at the observers' own ends shape the trunk, since they alone ask it to tell the observers apart.
+    The others have little say there; Adam still moves their own layer at full speed.
     """
 
     def __init__(self, settings: Settings, preferences: Tensor) -> None:
@@ -51,8 +55,11 @@ class Objective(nn.Module):
         )
         self.weights: Tensor
         self.means: Tensor
+        self.says: Tensor
         self.register_buffer("weights", F.normalize(preferences, dim=1))
         self.register_buffer("means", torch.zeros_like(preferences))
+        purity = preferences.amax(1, keepdim=True)
+        self.register_buffer("says", torch.where(purity == purity.max(), 1.0, _INNER_SAY), persistent=False)
 
     def draw(self, count: int, seed: int) -> Tensor | None:
         """For COSMOS, a new preference for each patch."""
@@ -61,8 +68,9 @@ class Objective(nn.Module):
         return self.weighting.draw((count, 1, self.means.shape[1]), torch.Generator().manual_seed(seed))[:, 0]
 
     def forward(self, losses: Tensor, logits: Tensor) -> Tensor:
-        total = (losses.mean(0) * self.weights).sum() if self.drifts else self.weighting(losses, [logits])
-        return total / losses.shape[1]
+        if self.drifts:
+            return (losses.mean(0) * self.weights * self.says).sum() / self.says.sum()
+        return self.weighting(losses, [logits]) / losses.shape[1]
 
     def observe(self, means: Tensor, fraction: float) -> None:
         """Take in a step's mean losses, `fraction` of the way through the training."""

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -21,7 +22,9 @@ from moseg.cases.survey import Outlined
 from moseg.cli import main
 from moseg.formats.scans import read_scan
 from moseg.formats.volume import Volume
+from moseg.network import Network
 from moseg.reporting.metrics import interval, score_case
+from moseg.settings import NETWORKS
 from moseg.training.objective import observer_losses
 from moseg.training.planner import fingerprint, make_plan
 
@@ -64,6 +67,20 @@ def test_other_networks_train_on_thick_slices(make, network):
     table = make.write_discs(Path("data"), 3, (32, 32, 10), affine=np.diag([1, 1, 4, 1]))
     curve = moseg.train(table, steps=4, network=network).histories[0]["curve"]
     assert np.isfinite(curve[-1]["validation"]).all()
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_the_outputs_start_alike_and_on_the_background(flat_run, network):
+    fresh = Network(replace(flat_run.plan, labels=(1, 2)), moseg.Settings(network=network), 3, 2).eval()
+    logits = fresh(torch.randn(1, 1, *flat_run.plan.patch))
+    torch.testing.assert_close(logits[0], logits[2])
+    assert (fresh(torch.zeros(1, 1, *flat_run.plan.patch)).mean((1, 3, 4)) < -2).all()
+
+
+def test_a_loss_that_becomes_nan_is_named(make, monkeypatch):
+    monkeypatch.setattr("moseg.training.loop._RATE", 1e30)
+    with pytest.raises(InputError, match="became NaN"):
+        moseg.train(make.write_discs(Path("data"), 2, (24, 24)), steps=40)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,115 @@
+"""Each write ends in one rename, so copies made just before and after it are what a kill would leave."""
+
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import assets
+import moseg
+import mostyle
+from core.app.errors import InputError
+from moseg.phantoms import write_phantoms
+
+CAT, STARRY = assets.PHOTOS["cat"], assets.STYLES["starry_night"]
+TINY = {"size": 40, "quality": "draft", "p": 2}
+
+
+@contextmanager
+def kills(folder):
+    """Gives copies of `folder`, by the name of the file that was being written: before and after its first rename."""
+    copies, rename = {}, Path.replace
+
+    def copy(name):
+        if name not in copies:
+            copies[name] = Path(shutil.copytree(folder, f"{folder} killed {len(copies)}"))
+
+    def replace(partial, path):
+        name = f"{Path(path).name}{' again' * Path(path).exists()}"
+        copy(f"before {name}")
+        rename(partial, path)
+        copy(f"after {name}")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        yield copies
+
+
+def contents(folder, *without):
+    files = [path for path in Path(folder).rglob("*") if path.is_file() and path.name not in without]
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files if path.name != ".run-lock"}
+
+
+def assert_all_resume(copies, resume, whole, *without):
+    """Before the record exists no long work has begun, and the message says what the folder is."""
+    resumed = 0
+    for when, copy in copies.items():
+        if (copy / "run.json").exists():
+            assert contents(resume(copy).folder, *without) == contents(whole, *without), when
+            resumed += 1
+        else:
+            with pytest.raises(InputError, match=r"has no run\.json"):
+                resume(copy)
+    assert resumed > 5
+
+
+@pytest.fixture
+def saving_always(monkeypatch):
+    monkeypatch.setattr("mostyle.checkpoint.Checkpoint.due", property(lambda _: 0, lambda *_: None), raising=False)
+    monkeypatch.setattr("moseg.training.loop._SAVE_EVERY", 0)
+
+
+def test_a_set(saving_always):
+    with kills("run") as copies:
+        mostyle.stylise(CAT, STARRY, output="run", **TINY)
+    assert {"before checkpoint.safetensors again", "after 1.png", "before sources"} <= set(copies)
+    assert_all_resume(
+        {when: copies[when] for when in copies if "again" in when or "after" in when}, mostyle.resume, "run"
+    )
+
+
+def test_a_print(saving_always):
+    run = mostyle.stylise(CAT, STARRY, **TINY)
+    with kills("prints") as copies:
+        whole = mostyle.finish(run, 2, size=120, output="prints/a.png").read_bytes()
+    assert len(copies) == 6
+    for when, copy in copies.items():
+        if not (copy / "a.png").exists():
+            mostyle.finish(run, 2, size=120, output=copy / "a.png")
+            assert [path.name for path in copy.glob("[!.]*")] == ["a.png"]
+        assert (copy / "a.png").read_bytes() == whole, when
+
+
+def test_training_and_what_follows(saving_always):
+    Path("data").mkdir()
+    table = write_phantoms(Path("data"), 2)
+    with kills("run") as copies:
+        run = moseg.train(table, steps=2, p=2, output="run")
+    assert {"before cache", "before fold-1.safetensors again", "before report.html"} <= set(copies)
+    assert_all_resume(copies, moseg.resume, "run", "run.json")
+
+    with kills("masks") as copies:
+        whole = contents(moseg.predict(run, table, output="masks"))
+    for when, copy in copies.items():
+        shown = {name: data for name, data in contents(copy).items() if not name.startswith(".")}
+        assert shown.items() <= whole.items(), when
+        assert len(shown) in (0, 3, 6, 7), when
+
+
+def test_ctrl_c_keeps_a_print_for_the_same_command():
+    run, steps = mostyle.stylise(CAT, STARRY, **TINY), []
+
+    def interrupt(event):
+        if event.fraction > 0.7:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt, match="Repeat the command"):
+        mostyle.finish(run, 2, size=120, output="a.png", progress=interrupt)
+    assert not Path("a.png").exists()
+    mostyle.finish(run, 2, size=120, output="a.png", progress=steps.append)
+    resumed = len(steps)
+    mostyle.finish(run, 2, size=120, output="b.png", progress=steps.append)
+    assert resumed < len(steps) - resumed
+    assert Image.open("a.png").tobytes() == Image.open("b.png").tobytes()
