@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import ceil, prod
 
 import numpy as np
@@ -9,12 +10,14 @@ import torch
 from monai.inferers import sliding_window_inference
 from torch import Tensor
 
+from core.app.device import fast_dtype
 from moseg.formats.volume import Volume
 from moseg.grid import resample
 from moseg.network import Network
 from moseg.plan import Plan
 
 _WINDOW_VOXELS = 2**20
+_EMPTY = 64  # a window holds no object if every probability is under this many 255ths
 _OVERLAP = 16  # voxels that neighbouring windows share, at least
 
 
@@ -76,18 +79,37 @@ def disagreement(masks: list[np.ndarray] | np.ndarray) -> np.ndarray:
     return result
 
 
+class _Ensemble:
+    """The mean of the networks' probabilities for windows, in 255ths.
+
+    Most of a large scan is far from any object. After an empty window, bfloat16 looks at the next one first, in half
+    the time. A window that may hold something is always computed in float32, so the masks match the exported model's.
+    """
+
+    def __init__(self, networks: list[Network], device: torch.device) -> None:
+        self.networks, self.after_empty = networks, False
+        self.can_screen = device.type == "cpu" and fast_dtype(device) == torch.bfloat16
+
+    def __call__(self, windows: Tensor) -> Tensor:
+        if self.after_empty:
+            with torch.autocast("cpu", torch.bfloat16):
+                if (rough := self._mean(windows)).max() < _EMPTY:
+                    return rough
+        shares = self._mean(windows)
+        self.after_empty = self.can_screen and bool(shares.max() < _EMPTY)
+        return shares
+
+    def _mean(self, windows: Tensor) -> Tensor:
+        total = reduce(Tensor.add_, (network.probabilities(windows).float() for network in self.networks))
+        return total.flatten(1, 2).mul_(255 / len(self.networks))
+
+
 @torch.no_grad()
 def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
-    """The mean of the networks' probabilities. Floats exist for one slab at a time, so a large scan stays small."""
+    """Floats exist for one slab at a time, so a large scan stays small."""
     image, p, device = plan.prepare(scan), len(networks[0].order), networks[0].order.device
     shares = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
-
-    def ensemble(windows: Tensor) -> Tensor:
-        total = networks[0].probabilities(windows)
-        for network in networks[1:]:
-            total = total + network.probabilities(windows)
-        return total.flatten(1, 2).mul(255 / len(networks))
-
+    ensemble = _Ensemble(networks, device)
     window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(shares))
     overlap = [min(_OVERLAP / side, 0.5) for side in window]
     # A 2D network sees the slices as a batch.
@@ -113,6 +135,12 @@ def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
             outputs[:, :, done:end] = slab[:, :, done - start : end - start].round_()
             done = end
     return Prediction(plan, scan, shares.unflatten(0, (p, -1)))
+
+
+def memory_to_infer(plan: Plan, p: int, scan: Volume) -> float:
+    """Bytes, up to the masks on the scan's grid: the network's window, then the working grid, then the scan's own."""
+    working = prod(plan.working_shape(scan)) * (4 * plan.channels + p * len(plan.labels) + 4)
+    return 1e9 + working + prod(scan.shape) * (4 * len(scan.data) + p + 4 + 8 * (len(plan.labels) > 1))
 
 
 def _window(plan: Plan, shape: tuple[int, ...], outputs: int) -> list[int]:

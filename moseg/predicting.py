@@ -6,16 +6,16 @@ from pathlib import Path
 from core.app.device import choose_device
 from core.app.errors import InputError, require_choice, require_range
 from core.app.files import Place, new_run_folder, replacing, require_room
-from core.app.memory import keep_freed_memory
+from core.app.memory import keep_freed_memory, require_memory
 from core.app.progress import Listener, Progress, counted, each, silent
 from moseg.cases.case import Case
 from moseg.cases.sources import find_cases, find_scans, name_problems
 from moseg.cases.survey import survey
 from moseg.formats.scans import read_scan
 from moseg.formats.spreadsheet import write_table
-from moseg.formats.volume import Volume
+from moseg.formats.volume import SMALLER, Volume
 from moseg.formats.writers import WRITERS, Masks, require_writable
-from moseg.inference import Prediction, infer
+from moseg.inference import Prediction, infer, memory_to_infer
 from moseg.reporting.report import Scores, write_report
 from moseg.runs import Run, open_run
 from moseg.settings import FORMATS, Reading
@@ -33,8 +33,12 @@ class Model:
     def read(self, *paths: Place) -> Volume:
         """A scan that this model can take, from one file or series, or one for each channel."""
         scan = read_scan([Path(path) for path in paths])
-        self.run.plan.require_fits(scan, Path(paths[0]))
+        self.require_fits(scan, Path(paths[0]))
         return scan
+
+    def require_fits(self, scan: Volume, path: Path) -> None:
+        self.run.plan.require_fits(scan, path)
+        require_memory(memory_to_infer(self.run.plan, self.run.p, scan), f"Outlining {path}", SMALLER)
 
     def __call__(self, scan: Volume) -> Prediction:
         return infer(self.run.plan, self.networks, scan)
@@ -123,7 +127,7 @@ def evaluate(
     cases = find_cases(table, images=images, observers=observers).in_order_of(run.observers)
     reading = Reading(tuple(structures) or run.reading.structures, run.reading.object if object == "auto" else object)
     with new_run_folder(output, "moseg-scores") as folder:
-        found = survey(cases, reading, progress, run.plan.labels, run.plan.require_fits)
+        found = survey(cases, reading, progress, run.plan.labels, model.require_fits)
         found.require_sound()
         seen = set(run.seen)
         known = [

@@ -10,6 +10,8 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from core.app.errors import InputError
 from core.app.files import replacing
+from core.app.memory import require_memory
+from mostyle.settings import MAX_SIZE
 
 MAX_PIXELS = 250_000_000  # above the 200-megapixel phones
 FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "GIF", "BMP")
@@ -23,16 +25,20 @@ register_heif_opener()
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS // 2)  # Pillow refuses at twice this
 
 
-def read_picture(path: Path, background: str = "white") -> Image.Image:
-    """The first frame, upright, in 8-bit sRGB, with clear parts on `background`."""
+def read_picture(path: Path, background: str = "white", most: int = MAX_SIZE) -> Image.Image:
+    """The first frame, upright, in 8-bit sRGB, with clear parts on `background`, at most `most` pixels a side."""
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(path, formats=FORMATS) as opened,
         ):
+            opened.draft(None, fitted_size(opened.size, most))  # a JPEG can be decoded at a fraction of its size
+            needed = opened.width * opened.height * (9 if opened.mode == "RGB" else 20)
+            require_memory(needed, f"Reading {path}", "Save a smaller copy.")
             opened.load()
             ImageOps.exif_transpose(opened, in_place=True)
-            return _to_srgb(opened, background)
+            picture = _to_srgb(opened, background)
+            return resized(picture, fitted_size(picture.size, most)) if max(picture.size) > most else picture
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file. Check the name and the folder.") from None
     except (IsADirectoryError, PermissionError) as error:
@@ -53,12 +59,15 @@ def _to_srgb(picture: Image.Image, background: str) -> Image.Image:
         picture = Image.fromarray(np.nan_to_num(values * 255 / white).clip(0, 255).round().astype(np.uint8))
     alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
     mode = {"CMYK": "CMYK", "1": "L", "L": "L", "LA": "L"}.get(picture.mode, "RGB")
-    picture = picture.convert("RGBA").convert(mode) if alpha else picture.convert(mode)
+    if alpha or picture.mode != mode:
+        picture = (picture.convert("RGBA") if alpha else picture).convert(mode)
     if profile:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         # Editors often leave the old profile in a file that they turned grey or RGB; viewers ignore it.
         if source.profile.xcolor_space.strip() == {"L": "GRAY"}.get(mode, mode):
-            picture = ImageCms.profileToProfile(picture, source, _SRGB, outputMode="RGB") or picture
+            picture = (
+                ImageCms.profileToProfile(picture, source, _SRGB, outputMode="RGB", inPlace=mode == "RGB") or picture
+            )
     if picture.mode != "RGB":
         picture = picture.convert("RGB")
     if alpha:

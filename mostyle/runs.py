@@ -10,7 +10,7 @@ from core.app.errors import InputError
 from core.app.files import Place
 from core.app.records import read_record, write_record
 from mostyle.pictures import fitted_size, read_picture, resized, write_picture
-from mostyle.settings import MAX_SIZE, Settings
+from mostyle.settings import Settings
 
 FORMAT_VERSION = 1
 _STRENGTH_WORDS = {0.2: "A touch of", 0.37: "Lightly", 0.58: "Halfway to", 0.85: "Mostly", float("inf"): "Fully"}
@@ -105,9 +105,7 @@ class Run:
             named |= {f"style-{k}.jpg": painting, f"region-{k}.png": region}
         for name, picture in named.items():
             if picture is not None:
-                write_picture(
-                    folder / name, resized(picture, fitted_size(picture.size, min(max(picture.size), MAX_SIZE)))
-                )
+                write_picture(folder / name, picture)
 
     def sources(self, long_side: int | None = None) -> Sources:
         """With the photo at the run's own size, or at another."""

@@ -1,5 +1,7 @@
 """What both command lines share: lists after one option, and errors without a traceback."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -29,6 +31,7 @@ class Command(click.Command):
         return super().parse_args(ctx, spelled)
 
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # a last collection, of all that torch has made, would take a second
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -1,15 +1,19 @@
 """Voxels with their place in the patient, and moving them between grids."""
 
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from core.app.errors import InputError
+from core.app.memory import require_memory
 from moseg.settings import MAX_VOXELS
 
 FLIP_XY = np.diag([-1.0, -1.0, 1.0, 1.0])  # between DICOM's LPS and NIfTI's RAS, either way
+SMALLER = "Crop or downsample the scan, or free some memory."
+_BYTES_TO_READ = 12  # for each value: a reader's own buffer, a conversion, and the checks on it
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,9 @@ def affine_from(axes: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 
 def require_size(path: Path, shape: tuple[int, ...]) -> None:
-    if np.prod(shape, dtype=float) > MAX_VOXELS:
+    if prod(shape) > MAX_VOXELS:
         raise InputError(f"{path} has {_by(shape)} values, over the limit of {MAX_VOXELS:,}. Crop or downsample it.")
+    require_memory(_BYTES_TO_READ * prod(shape), f"Reading {path}", SMALLER)
 
 
 def align(mask: Volume, scan: Volume, path: Path) -> np.ndarray:

@@ -52,7 +52,7 @@ class Trainer:
         self.shared = team.shared(self.network)
         self.objective = Objective(run.settings, self.network.preferences).to(device)
         body, outputs = self.network.body_and_outputs()
-        groups = [{"params": body}, {"params": outputs, "weight_decay": 0}]
+        groups: list[dict[str, object]] = [{"params": body}, {"params": outputs, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(groups, _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True)
         training = sorted(set(range(len(cache.shapes()))) - set(validation))
         self.patches, self.held_out = (Patches(cache, run.plan, cases, device) for cases in (training, validation))

@@ -23,8 +23,7 @@ Updates = dict[Any, Any]  # by component
 @dataclass
 class _Shown:
     run: Run
-    photo: Image.Image
-    pictures: list[Image.Image]
+    pictures: list[Image.Image]  # small, for the gallery and the plot
     places: np.ndarray | None = None  # of the members in the plot
 
 
@@ -120,7 +119,7 @@ class Chooser:
         }
 
     def show(self, run: Run) -> Updates:
-        shown = _Shown(run, read_picture(run.folder / "photo.png"), [read_picture(path) for path in run.images])
+        shown = _Shown(run, [read_picture(path, most=512) for path in run.images])
         p = len(shown.pictures)
         updates = {
             self.shown: shown,
@@ -156,12 +155,13 @@ class Chooser:
         run, k = shown.run, int(number) - 1
         plot, shown.places = plot_of(run, shown.pictures, k, compact=True)
         others = [(f"{n}  {run.label(result)}", n) for n, result in enumerate(run.results, 1) if n != number]
+        image = offered(run.images[k], f"{Path(run.photo).stem}-{k + 1}.png")
         return {
             self.gallery: gr.Gallery(selected_index=k),
             self.caption: note(f"{k + 1} · {run.label(run.results[k])}", "large"),
-            self.compare: (shown.photo, shown.pictures[k]),
+            self.compare: (offered(run.folder / "photo.png"), image),
             self.plot: plot,
-            self.one: offered(run.images[k], f"{Path(run.photo).stem}-{k + 1}.png"),
+            self.one: image,
             self.other: gr.Dropdown(choices=others, value=others[min(k, len(others) - 1)][1] if others else None),
         }
 

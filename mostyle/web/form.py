@@ -108,7 +108,7 @@ def _thumbnails(photo: str | None, styles: list[str] | None) -> tuple[gr.Gallery
     pictures, problems = [], []
     for path in filter(None, [photo, *(styles or [])[:MAX_STYLES]]):
         try:
-            pictures.append(ImageOps.contain(read_picture(Path(path)), (240, 240)))
+            pictures.append(read_picture(Path(path), most=240))
         except InputError as error:
             problems.append(str(error))
     return gr.Gallery(pictures, visible=bool(pictures)), gr.HTML(

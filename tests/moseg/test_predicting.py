@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from click.testing import CliRunner
 from PIL import Image
 
@@ -58,6 +59,29 @@ def test_windows_agree_with_one_pass(make, volume_run, monkeypatch):
     whole = model(model.read("large.nii")).mask(1) > 0
     monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", 40 * 40 * 24)
     assert dice(model(model.read("large.nii")).mask(1) > 0, whole) > 0.98
+
+
+def test_screening_empty_windows_changes_no_mask(make, volume_run, monkeypatch):
+    scan = np.random.default_rng(0).integers(40, size=(120, 32, 24), dtype=np.uint8)
+    scan[72:96] = make.disc(60, (24, 32, 24))[0]
+    nibabel.save(nibabel.Nifti1Image(scan, np.eye(4)), "long.nii")
+    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", 32 * 32 * 24)
+    model, types, masks = moseg.Model(volume_run, "cpu"), set(), []
+    model.networks[0].register_forward_hook(lambda network, images, logits: types.add(logits.dtype))
+    for fast in (torch.float32, torch.bfloat16):
+        monkeypatch.setattr("moseg.inference.fast_dtype", lambda device, fast=fast: fast)
+        masks.append(np.stack(model(model.read("long.nii")).masks()))
+    assert types == {torch.float32, torch.bfloat16}
+    assert masks[0].any()
+    assert np.array_equal(*masks)
+
+
+def test_a_scan_too_large_for_memory_is_refused_before_the_work(make, volume_run, monkeypatch):
+    nibabel.save(nibabel.Nifti1Image(np.zeros((200, 200, 100), np.uint8), np.eye(4)), "large.nii.gz")
+    for free, job in [(1e7, "Reading large.nii.gz"), (5e8, "Outlining large.nii.gz")]:
+        monkeypatch.setattr("core.app.memory.free_memory", lambda device, free=free: free)
+        with pytest.raises(InputError, match=f"{job} would need about"):
+            moseg.predict(volume_run, "large.nii.gz")
 
 
 def test_a_dicom_series_gets_every_format(make, volume_run):

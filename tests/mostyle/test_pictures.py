@@ -70,3 +70,12 @@ def test_bad_files_are_named_with_the_cause(content, message):
         Path("bad.jpg").write_bytes(content)
     with pytest.raises(InputError, match=rf"bad\.jpg.*{message}"):
         read_picture(Path("bad.jpg"))
+
+
+def test_a_large_picture_is_read_no_larger_than_needed_or_refused_for_memory(monkeypatch):
+    Image.new("RGB", (9000, 300), "teal").save("wide.jpg")
+    assert read_picture(Path("wide.jpg")).size == (8192, 273)
+    monkeypatch.setattr("core.app.memory.free_memory", lambda device: 1e6)
+    assert read_picture(Path("wide.jpg"), most=240).size == (240, 8)
+    with pytest.raises(InputError, match=r"Reading wide\.jpg would need"):
+        read_picture(Path("wide.jpg"))
