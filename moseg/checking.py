@@ -24,17 +24,9 @@ class Checked:
     findings: list[str]
 
     def summary(self) -> str:
-        lines = [
-            *self.findings,
-            *(f"Note: {note}" for note in self.notes),
-            *(f"Problem: {one}" for one in self.problems),
-        ]
-        return "\n".join(
-            [
-                *lines,
-                f"{self.cases} usable cases, {len(self.problems) or 'no'} problem{'s' * (len(self.problems) != 1)}.",
-            ]
-        )
+        count = f"{len(self.problems) or 'no'} problem{'s' * (len(self.problems) != 1)}"
+        remarks = [f"Note: {note}" for note in self.notes] + [f"Problem: {one}" for one in self.problems]
+        return "\n".join([*self.findings, *remarks, f"{self.cases} usable cases, {count}."])
 
 
 def check(
@@ -57,8 +49,11 @@ def check(
         compared = list(each(lambda entry: differences(found.load(entry).masks), entries, progress, "Comparing"))
         findings = sentences(found.observers, compared, [entry.group for entry in entries])
         agreement = np.array([np.mean([pair.dice for pair in case]) for case in compared])
-        worst = [entries[k] for k in agreement.argsort(stable=True)[:_LEAST_AGREED]]
-        named = (f"{entry.name} (Dice {dice:.2f})" for entry, dice in zip(worst, np.sort(agreement), strict=False))
+        by_patient: dict[int, int] = {}  # each one's least agreed case, and the least agreed patient first
+        for k in agreement.argsort(stable=True):
+            by_patient.setdefault(entries[k].group, k)
+        least = list(by_patient.values())[:_LEAST_AGREED]
+        worst, named = [entries[k] for k in least], (f"{entries[k].name} (Dice {agreement[k]:.2f})" for k in least)
         findings.append(f"They agree least on {', '.join(named)}.")
     if output is not None:
         from moseg.reporting.pictures import sample

@@ -66,8 +66,8 @@ def _read_mask(path: Path, photo: Image.Image) -> Image.Image:
     mask = read_picture(path, background="black").convert("L")
     if abs(mask.width * photo.height / (mask.height * photo.width) - 1) > 0.02:
         raise InputError(
-            f"{path} is {mask.width} x {mask.height}, but the photo is {photo.width} x {photo.height}. Give a mask "
-            "of the photo's shape."
+            f"{path} is {mask.width} x {mask.height}, but the photo is {photo.width} x {photo.height}. "
+            "Give a mask of the photo's shape."
         )
     if np.asarray(mask).max() < 128:
         raise InputError(f"{path} marks nothing. Paint the region white, on black or on a clear layer.")

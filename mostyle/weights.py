@@ -50,7 +50,7 @@ def _download() -> Path:
         return Path(hub.hf_hub_download(REPOSITORY, _FILE, revision=REVISION, token=False))
     except Exception as error:  # the hub passes on the errors of whichever HTTP library it uses
         raise InputError(
-            f"The first run downloads VGG16's weights (553 MB), and that failed ({type(error).__name__}). Connect to "
-            f"the internet, or fetch model.safetensors from https://huggingface.co/{REPOSITORY} and pass --weights "
-            "FILE."
+            f"The first run downloads VGG16's weights (553 MB), and that failed ({type(error).__name__}). "
+            f"Connect to the internet, or fetch model.safetensors from https://huggingface.co/{REPOSITORY} "
+            "and pass --weights FILE."
         ) from error

@@ -1,5 +1,6 @@
 """Work reports its progress as events; the terminal and the pages each draw them."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -63,7 +64,8 @@ def terminal_bar() -> Iterator[Listener]:
     from tqdm import tqdm
 
     layout = "{percentage:3.0f}%|{bar:24}| {elapsed} {desc}"
-    with tqdm(total=1.0, bar_format=layout, leave=False, mininterval=0.5, miniters=0, delay=0.5) as bar:
+    every = 0.5 if sys.stderr.isatty() else 10  # seconds; a log file keeps each redraw
+    with tqdm(total=1.0, bar_format=layout, leave=False, mininterval=every, miniters=0, delay=0.5) as bar:
 
         def show(event: Progress) -> None:
             if event.notice:

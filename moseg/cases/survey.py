@@ -171,8 +171,8 @@ def _settle_labels(
         )
         if inverted and reading.object == "auto":
             notes.append(
-                f"{observer}: {inverted} masks are read as a dark object on white. If that is wrong, use --object "
-                "light."
+                f"{observer}: {inverted} masks are read as a dark object on white. "
+                "If that is wrong, use --object light."
             )
         marked[observer] = [set(mask.values) - {value or 0} for mask, value in zip(masks, found, strict=True)]
         if empty := sum(not values for values in marked[observer]):

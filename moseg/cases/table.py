@@ -9,7 +9,7 @@ from pathlib import Path
 from core.app.errors import InputError
 from moseg.cases.case import SUFFIXES, Case, Cases, MaskFile, split_structures
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 10_000_000
 _NOTHING = {"", "-", "na", "n/a", "#n/a", "none", "null", "nan"}
 _CHANNEL = re.compile(r"image([ _-].+|\d+)?")
 

@@ -45,8 +45,8 @@ def chosen_labels(segments: Segments, wanted: Sequence[str], path: Path, shape: 
         found = [load for own, load in segments if own.strip().casefold() == name.strip().casefold()]
         if len(found) != 1:
             raise InputError(
-                f"{path} has {len(found) or 'no'} structures called {name!r}; it holds {listing}. Choose one with "
-                "FILE#NAME."
+                f"{path} has {len(found) or 'no'} structures called {name!r}; it holds {listing}. "
+                "Choose one with FILE#NAME."
             )
         labels[found[0]()] = label
     return labels

@@ -40,7 +40,10 @@ def sample(case: Outlined, masks: Sequence[np.ndarray] = ()) -> Sample:
     index = int(interest.argmax())
     crop: Any = (..., *_close_up(marked[index], (observers[index] != observers[index, :1]).any(0)))
     pixels = view.slices(case.scan.data)[index, : 3 if is_colour(case.scan) else 1][crop]
-    window = default_window(case.scan)
+    # Paler and darker than the scan, so that every contour's colour stands out.
+    pixels = 0.3 * pixels + 0.7 * pixels.mean(0)
+    level, width = default_window(case.scan)
+    window = level + 0.25 * width, 1.5 * width
 
     def panel(planes: Sequence[np.ndarray] | np.ndarray, colours: Sequence[str], heat: np.ndarray | None = None) -> str:
         contours = [(plane, colour, 2) for plane, colour in zip(planes, colours, strict=False)]
@@ -91,7 +94,7 @@ def fronts_plot(dices: np.ndarray, observers: Sequence[str]) -> Image.Image:
 
 def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[str]) -> Image.Image:
     """From each fold's learning curve: the two ends' losses by step, and the last held-out front."""
-    figure = new_figure(10, 4.2)
+    figure = new_figure(10, 4.7)
     over_time, front = figure.subplots(1, 2)
     for fold, curve in enumerate(curves):
         for end in {0, -1} if len(observers) > 1 else {0}:
@@ -103,7 +106,7 @@ def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[
     over_time.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
     over_time.yaxis.set_major_formatter("{x:g}")
     over_time.minorticks_off()
-    over_time.legend(frameon=False)
+    figure.legend(loc="outside lower left", ncols=2, frameon=False)
     over_time.spines[["top", "right"]].set_visible(False)
     draw_front(
         front, np.mean([curve[-1]["validation"] for curve in curves], 0), [f"Loss to {name}" for name in observers]

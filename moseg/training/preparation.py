@@ -1,7 +1,7 @@
 """Makes a run folder that holds all that training needs: the plan, the split and the cached cases."""
 
 import secrets
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -23,24 +23,22 @@ _HELD_OUT, _MOST_HELD_OUT = 0.12, 100
 
 def split(groups: list[int], folds: int, seed: int) -> tuple[tuple[int, ...], ...]:
     """Each fold's validation cases. A group is never divided."""
-    sizes = Counter(groups)
-    if len(sizes) < max(folds, 2):
+    members = defaultdict(list)
+    for k, group in enumerate(groups):
+        members[group].append(k)
+    if len(members) < (least := max(folds, 2)):
+        other_remedy = "lower --folds" if folds > 2 else "a patient column if DICOM gives all one ID"
         raise InputError(
-            f"Validation by patient needs at least {max(folds, 2)} patients with different scans, and there are "
-            f"{len(sizes)}. "
-            + (
-                "Add cases, or lower --folds."
-                if folds > 2
-                else "Add cases, or a patient column if DICOM gives all one ID."
-            )
+            f"Validation by patient needs at least {least} patients with different scans, and there are "
+            f"{len(members)}. Add cases, or {other_remedy}."
         )
-    shuffled = np.random.default_rng(seed).permutation(sorted(sizes)).tolist()
+    shuffled = np.random.default_rng(seed).permutation(sorted(members)).tolist()
     chosen: list[list[int]] = [[] for _ in range(folds)]
     for group in shuffled if folds > 1 else shuffled[:-1]:
         smallest = min(chosen, key=len)
         if folds == 1 and len(smallest) >= min(_HELD_OUT * len(groups), _MOST_HELD_OUT):
             break
-        smallest += [k for k, own in enumerate(groups) if own == group]
+        smallest += members[group]
     return tuple(tuple(sorted(cases)) for cases in chosen)
 
 

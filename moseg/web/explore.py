@@ -228,8 +228,8 @@ class Explore:
         )
         return (
             note(f"{viewer.name}: at {position:.2f}, {viewer.size(position)}", "large")
-            + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}"><div '
-            f'class="legend">{legend}</div>'
+            + f'<img class="view" alt="The slice with its contours" src="{data_address(picture)}">'
+            + f'<div class="legend">{legend}</div>'
         )
 
     def _save(self, values: Updates) -> tuple[str | None, str]:
