@@ -10,8 +10,8 @@ from scipy import ndimage
 from moseg.formats.volume import Volume
 from moseg.grid import Turn
 
-# Okabe and Ito's colours, starting with those least like the outputs' own.
-OBSERVER_COLOURS = ("#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")
+# Okabe and Ito's colours, first those least like the outputs' own. The green is lightened to show on grey.
+OBSERVER_COLOURS = ("#56B4E9", "#1FD197", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")
 DISPUTED_COLOUR = "#F0E442"
 _SIDE = 640
 
