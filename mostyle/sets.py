@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -98,7 +99,8 @@ def resume(run: Place | Run, *, device: str = "auto", weights: Place | None = No
     """Continue an interrupted run, with its own settings. The result is the same as without the interruption."""
     opened = open_run(run)
     if opened.finished:
-        opened.checkpoint.unlink(missing_ok=True)  # a kill at the very end leaves it
+        with suppress(OSError):  # a kill at the very end leaves it
+            opened.checkpoint.unlink()
         progress(Progress(f"{opened.folder} has already finished.", notice=True))
         return opened
     with claimed(opened.folder):
