@@ -75,3 +75,4 @@ def terminal_bar() -> Iterator[Listener]:
                 bar.update(min(event.fraction, 1) - bar.n)
 
         yield show
+        bar.clear()  # a notice draws the bar, and closing it may leave that line
