@@ -91,11 +91,10 @@ class Network(nn.Module):
     def probabilities(self, images: Tensor) -> Tensor:
         """`(n, p, labels, ...)`, from the first observer's end to the last's."""
         logits = self(images).transpose(0, 1).index_select(1, self.order)
-        return logits.sigmoid() if self.labels == 1 else with_background(logits, 2).softmax(2)[:, :, 1:]
-
-
-def with_background(logits: Tensor, axis: int) -> Tensor:
-    return F.pad(logits, [0, 0] * (logits.ndim - 1 - axis) + [1, 0])
+        if self.labels == 1:
+            return logits.sigmoid()
+        with_background = F.pad(logits, [0, 0] * (logits.ndim - 3) + [1, 0])
+        return with_background.softmax(2)[:, :, 1:]
 
 
 def member_preferences(p: int, observers: int) -> Tensor:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from core.app.device import choose_device
 from core.app.errors import InputError, require_choice, require_range
-from core.app.files import Place, new_run_folder, replacing, require_room
+from core.app.files import Place, as_paths, filling, new_run_folder, require_room
 from core.app.memory import keep_freed_memory, require_memory
 from core.app.progress import Listener, Progress, counted, each, silent
 from moseg.cases.case import Case
@@ -32,7 +32,7 @@ class Model:
 
     def read(self, *paths: Place) -> Volume:
         """A scan that this model can take, from one file or series, or one for each channel."""
-        scan = read_scan([Path(path) for path in paths])
+        scan = read_scan(as_paths(paths))
         self.require_fits(scan, Path(paths[0]))
         return scan
 
@@ -98,8 +98,7 @@ def predict(
         try:
             for case, scan in counted(list(zip(cases, kept, strict=True)), progress, "Predicting"):
                 masks = model.masks(model(scan or model.read(*case.images)), at)
-                with replacing(folder / case.name) as partial:  # a case is whole or absent
-                    partial.mkdir()
+                with filling(folder / case.name) as partial:  # a case is whole or absent
                     for form in formats:
                         WRITERS[form](partial, masks)
                 rows += [[case.name, *row] for row in masks.sizes()]

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 
 from core.app.errors import InputError
-from core.app.files import Place, as_paths, claimed, new_run_folder, replacing, require_room
+from core.app.files import Place, as_paths, claimed, filling, new_run_folder, replacing, require_room
 from core.app.progress import Listener, Progress, silent
-from core.app.records import write_tensors
+from mostyle.checkpoint import Checkpoint
 from mostyle.inputs import read_sources, read_styles
 from mostyle.network import Network
 from mostyle.optimise import State
@@ -54,8 +54,7 @@ def stylise(
         _require_resources(folder, size, settings.p, network, copied)
         names = [path.name for path in paths]
         run = Run(folder, settings, Path(photo).name, names, protect is not None, sorted(confine or {}), [], [])
-        with replacing(folder / "sources") as partial:
-            partial.mkdir()
+        with filling(folder / "sources") as partial:
             run.store_sources(sources, partial)
         write_picture(folder / "photo.png", resized(sources.photo, size))
         run.save()
@@ -90,7 +89,7 @@ def between(
         with replacing(folder / "sources") as partial:
             shutil.copytree(parent.folder / "sources", partial, copy_function=shutil.copyfile)
         write_picture(folder / "photo.png", sources.photo)
-        write_tensors(child.checkpoint, state_between(ends, toned(images, settings), p).tensors())
+        Checkpoint(child.checkpoint).save(state_between(ends, toned(images, settings), p))
         child.save()
         return Painting(child, sources, network, progress).complete()
 

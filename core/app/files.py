@@ -39,6 +39,14 @@ def replacing(path: Path) -> Iterator[Path]:
         Path(folder, path.name).replace(path)
 
 
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """An empty temporary folder, which becomes `folder` in one step if the block succeeds."""
+    with replacing(folder) as partial:
+        partial.mkdir()
+        yield partial
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from core.app.errors import InputError
-from core.app.files import replacing, require_room
+from core.app.files import filling, require_room
 from core.app.progress import Listener, Progress, each
 from moseg.cases.survey import Survey
 from moseg.reporting.observers import Difference, differences, sentences
@@ -51,8 +51,7 @@ def prepare_run(
     validation = split(groups, settings.folds, settings.seed)
     require_room(folder, 1e8 + sum(entry.voxels * (6 * entry.channels + 3 * m) for entry in entries))
 
-    with replacing(folder / CACHE) as partial:
-        partial.mkdir()
+    with filling(folder / CACHE) as partial:
         cache = Cache(partial)
 
         def store(index: int) -> tuple[Fingerprint, list[Difference]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from core.app.device import choose_device
 from core.app.errors import InputError
-from core.app.files import Place, claimed, new_run_folder, replacing
+from core.app.files import Place, claimed, filling, new_run_folder
 from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, silent
 from moseg.cases.sources import find_cases
@@ -59,8 +59,7 @@ def train(
             cases = None if demo else find_cases(table, images=images, observers=observers)
             folder = held.enter_context(new_run_folder(output, "moseg-run"))
             if cases is None:
-                with replacing(folder / EXAMPLES) as partial:
-                    partial.mkdir()
+                with filling(folder / EXAMPLES) as partial:
                     write_phantoms(partial)
                 cases = find_cases(folder / EXAMPLES / "cases.csv")
             found = survey(cases, reading, progress)
