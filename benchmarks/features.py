@@ -19,7 +19,7 @@ from measure import Measured, call, command, header, row
 from playwright.sync_api import expect
 from synthetic import write_ball
 
-from moseg.formats.spreadsheet import write_table
+from moseg.io.spreadsheet import write_table
 from mostyle.pictures import fitted_size, read_picture
 
 Found = Iterator[tuple[str, Measured]]  # by feature

@@ -17,8 +17,8 @@ from measure import command, header, row
 import core
 import moseg
 from moseg.cases.sources import find_cases
-from moseg.cases.survey import survey
-from moseg.reporting.report import Scores
+from moseg.cases.validation import survey
+from moseg.reporting.scores import Scores
 
 POSITIONS = np.linspace(0, 1, 5).tolist()
 DESIGNS = {

@@ -16,8 +16,8 @@ from monai.inferers import sliding_window_inference
 from synthetic import write_ball
 
 import moseg
-from moseg.formats.spreadsheet import write_table
-from moseg.network import ARCHITECTURES
+from moseg.io.spreadsheet import write_table
+from moseg.networks.backbones import ARCHITECTURES
 
 MOSEG = [sys.executable, "-m", "moseg"]
 

@@ -14,7 +14,7 @@ import numpy as np
 from skimage.segmentation import expand_labels
 
 from moseg.cases.sources import find_cases
-from moseg.formats.spreadsheet import write_table
+from moseg.io.spreadsheet import write_table
 
 kind, source, target = sys.argv[1], Path(sys.argv[2]).resolve(), Path(sys.argv[3])
 target.mkdir(parents=True)

@@ -6,11 +6,13 @@ from core.app.lazy import lazy_names
 from moseg.settings import Reading, Settings
 
 if TYPE_CHECKING:
-    from moseg.checking import check
-    from moseg.exporting import export
-    from moseg.predicting import Model, evaluate, predict
+    from moseg.commands.check import check
+    from moseg.commands.evaluate import evaluate
+    from moseg.commands.export import export
+    from moseg.commands.predict import predict
+    from moseg.commands.train import resume, train
+    from moseg.inference.model import Model
     from moseg.runs import Run, open_run
-    from moseg.training.start import resume, train
 
 __all__ = [
     "Model",
@@ -27,10 +29,12 @@ __all__ = [
 ]
 __getattr__ = lazy_names(
     {
-        "moseg.checking": ["check"],
-        "moseg.exporting": ["export"],
-        "moseg.predicting": ["Model", "evaluate", "predict"],
+        "moseg.commands.check": ["check"],
+        "moseg.commands.evaluate": ["evaluate"],
+        "moseg.commands.export": ["export"],
+        "moseg.commands.predict": ["predict"],
+        "moseg.commands.train": ["resume", "train"],
+        "moseg.inference.model": ["Model"],
         "moseg.runs": ["Run", "open_run"],
-        "moseg.training.start": ["resume", "train"],
     }
 )

@@ -10,8 +10,8 @@ import torch
 from core.app.errors import InputError
 from core.app.files import Place
 from core.app.records import read_record, read_tensors, reading, write_record
-from moseg.network import Network
-from moseg.plan import Plan
+from moseg.networks.network import Network
+from moseg.planning.plan import Plan
 from moseg.settings import Reading, Settings
 
 FORMAT_VERSION = 1

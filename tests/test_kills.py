@@ -11,7 +11,7 @@ import assets
 import moseg
 import mostyle
 from core.app.errors import InputError
-from moseg.phantoms import write_phantoms
+from moseg.cases.phantoms import write_phantoms
 
 CAT, STARRY = assets.PHOTOS["cat"], assets.STYLES["starry_night"]
 TINY = {"size": 40, "quality": "draft", "p": 2}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from core.app.errors import InputError
+from moseg.io.suffixes import SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,3 @@ def split_structures(text: str) -> tuple[str, tuple[str, ...]]:
     if structures and structures[-1].lower().endswith(SUFFIXES):
         return text, ()
     return folder + slash + file, tuple(structures)
-
-
-PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".gif", ".bmp")
-SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".dcm", *PICTURE_SUFFIXES)
-
-
-def stem(path: Path) -> str:
-    suffix = next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), "")
-    return path.name[: len(path.name) - len(suffix)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from moseg.cases.case import Case
-from moseg.formats.volume import Volume
+from moseg.io.volume import Volume
 
 
 def digest(scan: Volume) -> str:

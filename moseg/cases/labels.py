@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from moseg.formats.masks import WHITE
+from moseg.io.masks import WHITE
 from moseg.settings import MAX_LABELS
 
 _LIGHT_BORDER, _DARK_BORDER = 0.9, 0.5  # shares of a picture's border; between them, the mask alone cannot tell
@@ -68,10 +68,3 @@ def to_classes(voxels: np.ndarray, background: int, labels: tuple[int, ...]) -> 
     if len(labels) == 1:
         return (voxels != background).astype(np.uint8)
     return ((np.searchsorted(labels, voxels) + 1) * (voxels != background)).astype(np.uint8)
-
-
-def to_values(classes: np.ndarray, labels: tuple[int, ...]) -> np.ndarray:
-    """Back to the observers' own numbers. Labels that were colours stay 1, 2, ..."""
-    if len(labels) == 1 or labels[-1] > 65535:
-        return classes
-    return np.array([0, *labels], np.min_scalar_type(labels[-1]))[classes]

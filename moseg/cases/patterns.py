@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from core.app.errors import InputError
-from moseg.cases.case import SUFFIXES, Case, Cases, MaskFile, split_structures, stem
+from moseg.cases.case import Case, Cases, MaskFile, split_structures
+from moseg.io.suffixes import SUFFIXES, stem
 
 Found = list[tuple[dict[str, str], Path]]  # the placeholders' values, and the file
 _PLACEHOLDER = re.compile(r"(\{[A-Za-z]\w*\}|\*)")

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from core.app.errors import InputError
 from core.app.files import Place, as_paths
-from moseg.cases.case import Case, Cases, stem
+from moseg.cases.case import Case, Cases
 from moseg.cases.patterns import entries, is_pattern, match_cases
 from moseg.cases.table import read_table
-from moseg.formats.dicom import holds_series
+from moseg.io.dicom import holds_series
+from moseg.io.suffixes import stem
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 

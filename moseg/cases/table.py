@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 from core.app.errors import InputError
-from moseg.cases.case import SUFFIXES, Case, Cases, MaskFile, split_structures
+from moseg.cases.case import Case, Cases, MaskFile, split_structures
+from moseg.io.suffixes import SUFFIXES
 
 MAX_BYTES = 10_000_000
 _NOTHING = {"", "-", "na", "n/a", "#n/a", "none", "null", "nan"}

@@ -10,7 +10,7 @@ import torch
 from monai.metrics.utils import get_mask_edges, get_surface_distance
 from scipy import ndimage
 
-from moseg.cases.survey import Outlined
+from moseg.cases.validation import Outlined
 from moseg.reporting.observers import dice
 
 METRICS = ("dice", "surface_dice", "hd95")

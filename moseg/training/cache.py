@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from core.app.records import reading
-from moseg.cases.survey import Outlined
-from moseg.formats.volume import Volume
-from moseg.grid import resample_classes
-from moseg.plan import Plan
+from moseg.cases.validation import Outlined
+from moseg.io.volume import Volume
+from moseg.planning.plan import Plan
+from moseg.planning.transforms import resample_classes
 
 _CENTRES = 256
 

@@ -16,9 +16,10 @@ from core.app.errors import InputError
 from core.app.records import read_tensors, reading, write_tensors
 from moseg.runs import Run
 from moseg.training.cache import Cache
-from moseg.training.objective import Objective, observer_losses
+from moseg.training.losses import observer_losses
+from moseg.training.objective import Objective
 from moseg.training.patches import Patches
-from moseg.training.team import Team
+from moseg.training.processes import Team
 
 _RATE, _DECAY, _WARM_UP = 6e-3, 0.1, 0.05
 _OUTPUT_SPEED = 3  # the outputs start alike, and only their own layer can move them apart

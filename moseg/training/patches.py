@@ -7,7 +7,7 @@ import torch
 from monai.networks.layers import AffineTransform
 from torch import Tensor
 
-from moseg.plan import Plan
+from moseg.planning.plan import Plan
 from moseg.training.cache import Cache
 
 _ON_OBJECT = 0.5  # the share of patches that are sure to hold some of a label

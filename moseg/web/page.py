@@ -12,8 +12,8 @@ from core.app.web.jobs import LONG
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
 from moseg.runs import open_run
-from moseg.web.explore import Explore
-from moseg.web.teach import DEMO, Teach
+from moseg.web.mask_tab import Explore
+from moseg.web.train_tab import DEMO, Teach
 from moseg.web.uploads import tables_in
 
 

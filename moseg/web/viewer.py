@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 from core.app.front import member_colours
-from moseg.inference import Prediction, disagreement, mixed, most_probable
+from moseg.inference.prediction import Prediction, disagreement, mixed, most_probable
 from moseg.reporting.overlay import OBSERVER_COLOURS, View, default_window, draw, is_colour
 
 CHOSEN_COLOUR = "#FFFFFF"

@@ -7,8 +7,8 @@ from PIL import Image
 import moseg
 from core.app.errors import InputError
 from moseg.cases.sources import find_cases, find_scans
-from moseg.cases.survey import survey
-from moseg.training.preparation import split
+from moseg.cases.splits import split
+from moseg.cases.validation import survey
 
 CLEAN = "case,image,tight,wide\nc0,image/c0.png,tight/c0.png,wide/c0.png\nc1,image/c1.png,tight/c1.png,wide/c1.png\n"
 

@@ -12,11 +12,10 @@ from matplotlib.path import Path as Polygon
 from PIL import Image
 
 from core.app.errors import InputError
-from moseg.cases.case import MaskFile
-from moseg.formats.masks import read_mask
-from moseg.formats.scans import read_scan
-from moseg.formats.volume import FLIP_XY
-from moseg.formats.writers import WRITERS, Masks
+from moseg.io.masks import read_mask
+from moseg.io.scans import read_scan
+from moseg.io.volume import FLIP_XY
+from moseg.io.writers import WRITERS, Masks
 from moseg.reporting.observers import dice
 
 SHAPE = (32, 26, 22)
@@ -29,7 +28,7 @@ def nifti(name, data, affine=OBLIQUE):
 
 
 def mask_of(path, scan, *structures):
-    return read_mask(MaskFile(Path(path)), scan, structures).voxels
+    return read_mask(Path(path), scan, structures).voxels
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_windows_agree_with_one_pass(make, volume_run, monkeypatch):
     nibabel.save(nibabel.Nifti1Image(np.tile(make.disc(60, (24, 32, 24))[0], (3, 2, 1)), np.eye(4)), "large.nii")
     model = moseg.Model(volume_run)
     whole = model(model.read("large.nii")).mask(1) > 0
-    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", 40 * 40 * 24)
+    monkeypatch.setattr("moseg.inference.windows._WINDOW_VOXELS", 40 * 40 * 24)
     assert dice(model(model.read("large.nii")).mask(1) > 0, whole) > 0.98
 
 
@@ -65,11 +65,11 @@ def test_screening_empty_windows_changes_no_mask(make, volume_run, monkeypatch):
     scan = np.random.default_rng(0).integers(40, size=(120, 32, 24), dtype=np.uint8)
     scan[72:96] = make.disc(60, (24, 32, 24))[0]
     nibabel.save(nibabel.Nifti1Image(scan, np.eye(4)), "long.nii")
-    monkeypatch.setattr("moseg.inference._WINDOW_VOXELS", 32 * 32 * 24)
+    monkeypatch.setattr("moseg.inference.windows._WINDOW_VOXELS", 32 * 32 * 24)
     model, types, masks = moseg.Model(volume_run, "cpu"), set(), []
     model.networks[0].register_forward_hook(lambda network, images, logits: types.add(logits.dtype))
     for fast in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr("moseg.inference.fast_dtype", lambda device, fast=fast: fast)
+        monkeypatch.setattr("moseg.inference.windows.fast_dtype", lambda device, fast=fast: fast)
         masks.append(np.stack(model(model.read("long.nii")).masks()))
     assert types == {torch.float32, torch.bfloat16}
     assert masks[0].any()

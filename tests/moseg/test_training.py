@@ -18,15 +18,16 @@ from PIL import Image
 
 import moseg
 from core.app.errors import InputError
-from moseg.cases.survey import Outlined
+from moseg.cases.validation import Outlined
 from moseg.cli import main
-from moseg.formats.scans import read_scan
-from moseg.formats.volume import Volume
-from moseg.network import Network
+from moseg.io.scans import read_scan
+from moseg.io.volume import Volume
+from moseg.networks.network import Network
+from moseg.planning.fingerprint import fingerprint
+from moseg.planning.planner import make_plan
 from moseg.reporting.metrics import interval, score_case
 from moseg.settings import NETWORKS
-from moseg.training.objective import observer_losses
-from moseg.training.planner import fingerprint, make_plan
+from moseg.training.losses import observer_losses
 
 
 def held_out(make, run, **options):

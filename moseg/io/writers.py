@@ -12,10 +12,8 @@ from PIL import Image, ImageColor
 from core.app.errors import InputError
 from core.app.files import replacing
 from core.app.front import member_colours
-from moseg.cases.labels import to_values
-from moseg.formats.dicom_export import Segment, write_rtstruct, write_seg
-from moseg.formats.volume import FLIP_XY, Volume
-from moseg.inference import disagreement
+from moseg.io.dicom_export import Segment, write_rtstruct, write_seg
+from moseg.io.volume import FLIP_XY, Volume
 
 
 @dataclass(frozen=True)
@@ -26,13 +24,14 @@ class Masks:
     labels: tuple[int, ...]
     classes: dict[str, np.ndarray]  # by file stem
     titles: list[str]
+    disagreement: np.ndarray | None = None  # how many of the masks are outvoted in each voxel
 
     def maps(self, white: int = 1) -> Iterator[tuple[str, np.ndarray]]:
         """Each mask in the observers' label values, then the disagreement. `white` marks a lone label."""
         for stem, classes in self.classes.items():
             yield stem, classes * np.uint8(white) if len(self.labels) == 1 else to_values(classes, self.labels)
-        if (p := len(self.classes)) > 1:
-            yield "disagreement", disagreement(list(self.classes.values())) * np.uint8(max(1, white // (p - 1)))
+        if self.disagreement is not None:
+            yield "disagreement", self.disagreement * np.uint8(max(1, white // (len(self.classes) - 1)))
 
     def sizes(self) -> Iterator[list[object]]:
         """For each mask and label: their names, the voxels, and the millilitres if the scan has a geometry."""
@@ -126,3 +125,10 @@ WRITERS: dict[str, Callable[[Path, Masks], None]] = {
     "dicom-seg": lambda folder, masks: write_seg(folder / "seg.dcm", masks.scan, masks.segments()),
     "rtstruct": lambda folder, masks: write_rtstruct(folder / "rtstruct.dcm", masks.scan, masks.segments()),
 }
+
+
+def to_values(classes: np.ndarray, labels: tuple[int, ...]) -> np.ndarray:
+    """Back to the observers' own numbers. Labels that were colours stay 1, 2, ..."""
+    if len(labels) == 1 or labels[-1] > 65535:
+        return classes
+    return np.array([0, *labels], np.min_scalar_type(labels[-1]))[classes]

@@ -10,8 +10,8 @@ from monai.transforms import NormalizeIntensity
 from torch import Tensor
 
 from core.app.errors import InputError
-from moseg.formats.volume import Volume
-from moseg.grid import Turn, resample
+from moseg.io.volume import Volume
+from moseg.planning.transforms import Turn, resample
 from moseg.settings import MAX_VOXELS
 
 

@@ -10,8 +10,8 @@ from pydicom.misc import is_dicom
 
 from core.app.errors import InputError
 from core.app.files import visible_files
-from moseg.formats.itk import read_itk
-from moseg.formats.volume import Volume, affine_from, require_size
+from moseg.io.itk import read_itk
+from moseg.io.volume import Volume, affine_from, require_size
 
 
 def holds_series(folder: Path) -> bool:

@@ -12,15 +12,16 @@ import numpy as np
 
 from core.app.progress import Listener, Progress
 from core.app.records import write_tensors
-from moseg.inference import infer
-from moseg.reporting.pictures import curves_plot
-from moseg.reporting.report import Scores, write_report
+from moseg.commands.preparation import CACHE
+from moseg.inference.windows import infer
+from moseg.reporting.plots import curves_plot
+from moseg.reporting.report import write_report
+from moseg.reporting.scores import Scores
 from moseg.runs import Run
 from moseg.settings import DEFAULT_MINUTES
 from moseg.training.cache import Cache
 from moseg.training.loop import Trainer
-from moseg.training.preparation import CACHE
-from moseg.training.team import Team
+from moseg.training.processes import Team
 
 _REPORT_SECONDS = 3.5  # plots, the page, and the interpreter's exit
 _LEAST_SHARE = 0.25  # of the time goes to training, however long everything else takes

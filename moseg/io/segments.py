@@ -11,8 +11,8 @@ from pydicom.misc import is_dicom
 
 from core.app.errors import InputError
 from core.app.files import visible_files
-from moseg.formats.itk import read_itk
-from moseg.formats.volume import Volume, align
+from moseg.io.itk import read_itk
+from moseg.io.volume import Volume, align
 
 Segments = list[tuple[str, Callable[[], np.ndarray]]]  # each name, and how to get its voxels on the scan's grid
 

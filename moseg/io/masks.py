@@ -8,10 +8,10 @@ from PIL import Image
 from scipy import ndimage
 
 from core.app.errors import InputError
-from moseg.cases.case import PICTURE_SUFFIXES, MaskFile
-from moseg.formats.scans import opening, picture_frames, read_volume
-from moseg.formats.segments import chosen_labels, named_segments
-from moseg.formats.volume import Volume, align
+from moseg.io.scans import opening, picture_frames, read_volume
+from moseg.io.segments import chosen_labels, named_segments
+from moseg.io.suffixes import PICTURE_SUFFIXES
+from moseg.io.volume import Volume, align
 from moseg.settings import MAX_LABELS
 
 WHITE = 255
@@ -26,8 +26,8 @@ class StoredMask:
     light_border: float | None  # for a picture, the share of its border that has its highest value, unless that is 0
 
 
-def read_mask(file: MaskFile, scan: Volume, structures: tuple[str, ...]) -> StoredMask:
-    path, border = file.path, None
+def read_mask(path: Path, scan: Volume, structures: tuple[str, ...]) -> StoredMask:
+    border = None
     with opening(path):
         if path.suffix.lower() in PICTURE_SUFFIXES:
             stored = np.stack([_picture_values(frame) for frame in picture_frames(path)]).T
@@ -35,7 +35,7 @@ def read_mask(file: MaskFile, scan: Volume, structures: tuple[str, ...]) -> Stor
             rim = np.concatenate([voxels[[0, -1]].ravel(), voxels[:, [0, -1]].ravel()])
             border = float((rim == max(voxels.max(), 1)).mean())
         elif (segments := named_segments(path, scan)) is not None:
-            voxels = chosen_labels(segments, file.structures or structures, path, scan.shape)
+            voxels = chosen_labels(segments, structures, path, scan.shape)
         else:
             volume = read_volume(path)
             if len(volume.data) > 1:

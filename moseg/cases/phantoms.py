@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from moseg.formats.spreadsheet import write_table
+from moseg.io.spreadsheet import write_table
 
 SHAPE, SPACING = (80, 80, 16), (1.2, 1.2, 3.5)
 OBSERVERS = ("synthetic tight", "synthetic generous")

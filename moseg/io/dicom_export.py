@@ -11,7 +11,7 @@ import pydicom
 from pydicom import Dataset, uid
 
 from core.app.files import replacing
-from moseg.formats.volume import Volume
+from moseg.io.volume import Volume
 
 _DESCRIPTION = "moseg masks, for research only"
 # These must be present but may be empty; anonymisers often drop them.

@@ -15,7 +15,7 @@ from core.app.web.server import offered
 from core.app.web.shelf import Shelf
 from moseg.runs import Run
 from moseg.settings import DEMO_MINUTES, LOSSES, MAX_P, METHODS, NETWORKS, OBJECTS, Reading, Settings
-from moseg.web.explore import Updates
+from moseg.web.mask_tab import Updates
 from moseg.web.uploads import uploaded_table
 
 DEMO, _UPLOAD = "Synthetic phantoms (demo)", "The zip file below"

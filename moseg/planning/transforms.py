@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from nibabel.orientations import io_orientation
 from torch import Tensor
 
-from moseg.formats.volume import FLIP_XY, Volume
+from moseg.io.volume import FLIP_XY, Volume
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from PIL import Image
 from scipy import ndimage
 
 from core.app.front import draw_front, member_colours, new_figure, plain, rendered
-from moseg.cases.survey import Outlined
-from moseg.inference import disagreement
+from moseg.cases.validation import Outlined
+from moseg.inference.prediction import disagreement
 from moseg.reporting.overlay import OBSERVER_COLOURS, View, default_window, draw, is_colour
 
 _MOST_SHOWN, _LEAST_SHOWN = 200, 48  # pixels across a sample: single ones must stay visible

@@ -13,9 +13,9 @@ from moseg.cases.case import Case, Cases
 from moseg.cases.identity import digest, group_cases, stored_name
 from moseg.cases.labels import MaskFacts, backgrounds, label_values, to_classes
 from moseg.cases.sources import name_problems
-from moseg.formats.masks import read_mask
-from moseg.formats.scans import read_scan
-from moseg.formats.volume import Volume
+from moseg.io.masks import read_mask
+from moseg.io.scans import read_scan
+from moseg.io.volume import Volume
 from moseg.settings import MAX_OBSERVERS, Reading
 
 Fits = Callable[[Volume, Path], None]
@@ -65,7 +65,9 @@ class Survey:
 
     def load(self, entry: Entry) -> Outlined:
         scan = read_scan(entry.case.images)
-        stored = [read_mask(file, scan, self.reading.structures) for file in entry.case.masks if file]
+        stored = [
+            read_mask(file.path, scan, file.structures or self.reading.structures) for file in entry.case.masks if file
+        ]
         masks = [
             to_classes(mask.voxels, empty, self.labels) for mask, empty in zip(stored, entry.backgrounds, strict=True)
         ]
@@ -132,7 +134,7 @@ def _inspect(
             problems.append(f"{case.name}, {observer}: {file} is the scan itself, not a mask. Name the mask's file.")
         else:
             try:
-                mask = read_mask(file, scan, reading.structures)
+                mask = read_mask(file.path, scan, file.structures or reading.structures)
                 masks.append(MaskFacts(mask.values, mask.light_border))
             except InputError as error:
                 problems.append(f"{case.name}, {observer}: {error}")

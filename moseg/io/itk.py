@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from moseg.formats.volume import Volume, affine_from, require_size
+from moseg.io.volume import Volume, affine_from, require_size
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from core.app.errors import InputError
 from core.app.files import Place, replacing, require_new_file, write_text
-from moseg.predicting import Model
+from moseg.inference.model import Model
 from moseg.runs import Run
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from core.app.files import Place, require_new_file
 from core.app.progress import Listener, each, silent
 from moseg.cases.sources import find_cases
-from moseg.cases.survey import survey
+from moseg.cases.validation import survey
 from moseg.reporting.observers import differences, sentences
 from moseg.settings import Reading
 
@@ -56,7 +56,7 @@ def check(
         worst, named = [entries[k] for k in least], (f"{entries[k].name} (Dice {agreement[k]:.2f})" for k in least)
         findings.append(f"They agree least on {', '.join(named)}.")
     if output is not None:
-        from moseg.reporting.pictures import sample
+        from moseg.reporting.plots import sample
         from moseg.reporting.report import write_page
 
         samples = [sample(found.load(entry)) for entry in worst]

@@ -5,15 +5,12 @@ from math import prod
 
 import numpy as np
 import torch
-from nibabel.orientations import io_orientation
 
 from core.app.memory import free_memory
-from moseg.cases.survey import Outlined
-from moseg.grid import Turn
-from moseg.plan import Plan
+from moseg.planning.fingerprint import Fingerprint
+from moseg.planning.plan import Plan
 
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
-_SAMPLE = 256
 
 
 @dataclass(frozen=True)
@@ -31,32 +28,6 @@ _BUDGETS = {
     ("gpu", 2): Budget(256**2, 16 * 256**2, (32, 64, 128, 256, 320, 320), 32),
     ("gpu", 3): Budget(128**3, 2 * 128**3, (32, 64, 128, 256, 320), 16),
 }
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    shape: np.ndarray  # these two in the order of `Turn.of(scan)`
-    spacing: np.ndarray
-    axes: np.ndarray  # the anatomical axis of each
-    is_picture: bool
-    lowest: np.ndarray  # of each channel
-    inside: np.ndarray  # (channels, n): a sample of the values under the masks
-    thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
-
-
-def fingerprint(case: Outlined) -> Fingerprint:
-    scan, marked = case.scan, case.masks.any(0)
-    turn, values = Turn.of(scan), scan.data[:, marked]
-    surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
-    return Fingerprint(
-        turn.ordered(scan.shape),
-        turn.ordered(scan.spacing),
-        turn.ordered(io_orientation(scan.placement)[:, 0]),
-        scan.affine is None,
-        np.fmin.reduce(scan.data, (1, 2, 3)),
-        np.nan_to_num(values[:, :: values.shape[1] // _SAMPLE + 1].astype(np.float32), posinf=0, neginf=0),
-        values.shape[1] / surface if surface else 0,
-    )
 
 
 def make_plan(

@@ -15,10 +15,10 @@ from PIL import ExifTags, Image, ImageSequence
 from pydicom.errors import InvalidDicomError
 
 from core.app.errors import InputError
-from moseg.cases.case import PICTURE_SUFFIXES
-from moseg.formats.dicom import read_dicom
-from moseg.formats.itk import read_itk
-from moseg.formats.volume import FLIP_XY, Volume, require_size
+from moseg.io.dicom import read_dicom
+from moseg.io.itk import read_itk
+from moseg.io.suffixes import PICTURE_SUFFIXES
+from moseg.io.volume import FLIP_XY, Volume, require_size
 
 _DAMAGE = (
     OSError, EOFError, ValueError, RuntimeError, SyntaxError, AttributeError, KeyError, zlib.error,

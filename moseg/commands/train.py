@@ -13,14 +13,14 @@ from core.app.errors import InputError
 from core.app.files import Place, claimed, filling, new_run_folder
 from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, silent
+from moseg.cases.phantoms import write_phantoms
 from moseg.cases.sources import find_cases
-from moseg.cases.survey import survey
-from moseg.phantoms import write_phantoms
+from moseg.cases.validation import survey
+from moseg.commands.folds import Session
+from moseg.commands.preparation import CACHE, prepare_run
 from moseg.runs import Run, open_run
 from moseg.settings import DEMO_MINUTES, Reading, Settings
-from moseg.training.preparation import CACHE, prepare_run
-from moseg.training.session import Session
-from moseg.training.team import Team
+from moseg.training.processes import Team
 
 EXAMPLES = "synthetic-cases"
 

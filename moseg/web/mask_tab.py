@@ -16,15 +16,16 @@ from core.app.progress import Listener, Progress
 from core.app.web.jobs import LONG, Job, bar, note
 from core.app.web.server import scratch_folder
 from core.app.web.shelf import Shelf
-from moseg.cases.case import Case, Cases, stem
-from moseg.cases.survey import survey
+from moseg.cases.case import Case, Cases
 from moseg.cases.table import read_table
-from moseg.formats.writers import WRITERS, require_writable
-from moseg.predicting import Model
+from moseg.cases.validation import survey
+from moseg.commands.train import EXAMPLES
+from moseg.inference.model import Model
+from moseg.io.suffixes import stem
+from moseg.io.writers import WRITERS, require_writable
 from moseg.reporting.overlay import DISPUTED_COLOUR, OBSERVER_COLOURS
-from moseg.reporting.pictures import data_address
+from moseg.reporting.plots import data_address
 from moseg.runs import Run
-from moseg.training.start import EXAMPLES
 from moseg.web.uploads import uploaded_scan
 from moseg.web.viewer import CHOSEN_COLOUR, Viewer
 

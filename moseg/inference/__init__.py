@@ -1,0 +1,1 @@
+"""From a trained run and a scan to its masks."""

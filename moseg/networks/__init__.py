@@ -1,0 +1,1 @@
+"""A MONAI backbone with p outputs."""

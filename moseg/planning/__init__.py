@@ -1,0 +1,1 @@
+"""From the cases' fingerprints to a plan, and a scan's transforms under it."""
