@@ -17,7 +17,7 @@ from measure import command, header, row
 import core
 import moseg
 from moseg.cases.sources import find_cases
-from moseg.cases.validation import survey
+from moseg.cases.validation import validate
 from moseg.reporting.scores import Scores
 
 POSITIONS = np.linspace(0, 1, 5).tolist()
@@ -36,13 +36,13 @@ COLUMNS = ["steps", "cross-entropy HV", "Dice, first end", "Dice, last end", "sp
 
 def score(run: moseg.Run, table: Path) -> list[float]:
     """The hypervolume is each scan's, of five cross-entropies over the mask's own entropy, up to (1, 1)."""
-    model, found = moseg.Model(run), survey(find_cases(table), run.reading)
+    model, dataset = moseg.Model(run), validate(find_cases(table), run.reading)
     scores, volumes = Scores(run.observers, most_samples=0), []
-    for entry in found.entries:
-        case = found.load(entry)
+    for entry in dataset.entries:
+        case = dataset.load(entry)
         prediction = model(case.scan)
         scores.add(case, [prediction.mask(0), prediction.mask(1)], entry.group)
-        marked = torch.from_numpy(run.plan.turn(case.scan).apply(case.masks) > 0).float()
+        marked = torch.from_numpy(run.plan.orientation(case.scan).apply(case.masks) > 0).float()
         entropies = torch.stack([F.binary_cross_entropy(one.mean().expand_as(one), one) for one in marked])
         shares = [sum(prediction.probabilities(at, k) for k in range(len(run.plan.labels))) for at in POSITIONS]
         losses = [[F.binary_cross_entropy(share.clamp(0.25, 254.75) / 255, one) for one in marked] for share in shares]

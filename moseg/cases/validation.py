@@ -45,7 +45,7 @@ class Outlined:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Dataset:
     """`problems` stop a run; `notes` say what was noticed and handled."""
 
     observers: tuple[str, ...]
@@ -74,13 +74,13 @@ class Survey:
         return Outlined(entry.name, scan, np.stack(masks))
 
 
-def survey(
+def validate(
     cases: Cases,
     reading: Reading,
     listener: Listener = silent,
     labels: tuple[int, ...] | None = None,
     require_fits: Fits = lambda scan, path: None,
-) -> Survey:
+) -> Dataset:
     """`labels` and `require_fits` are those of a trained run, if the cases are for scoring it."""
     if not 1 <= len(cases.observers) <= MAX_OBSERVERS:
         raise InputError(
@@ -108,7 +108,7 @@ def survey(
     aliases = [
         f"{e.case.name} names its patient, so reports call it {e.name}." for e in entries if e.name != e.case.name
     ]
-    return Survey(cases.observers, reading, entries, labels or (1,), problems, cases.notes + aliases + notes, notes)
+    return Dataset(cases.observers, reading, entries, labels or (1,), problems, cases.notes + aliases + notes, notes)
 
 
 def _inspect(

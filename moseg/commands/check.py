@@ -9,7 +9,7 @@ import numpy as np
 from core.app.files import Place, require_new_file
 from core.app.progress import Listener, each, silent
 from moseg.cases.sources import find_cases
-from moseg.cases.validation import survey
+from moseg.cases.validation import validate
 from moseg.reporting.observers import differences, sentences
 from moseg.settings import Reading
 
@@ -43,11 +43,11 @@ def check(
     cases, reading = find_cases(table, images=images, observers=observers), Reading(tuple(structures), object)
     if output is not None:
         require_new_file(Path(output), 5e6)
-    found = survey(cases, reading, progress)
-    entries, findings, worst = found.entries, [], []
-    if entries and len(found.observers) > 1:
-        compared = list(each(lambda entry: differences(found.load(entry).masks), entries, progress, "Comparing"))
-        findings = sentences(found.observers, compared, [entry.group for entry in entries])
+    dataset = validate(cases, reading, progress)
+    entries, findings, worst = dataset.entries, [], []
+    if entries and len(dataset.observers) > 1:
+        compared = list(each(lambda entry: differences(dataset.load(entry).masks), entries, progress, "Comparing"))
+        findings = sentences(dataset.observers, compared, [entry.group for entry in entries])
         agreement = np.array([np.mean([pair.dice for pair in case]) for case in compared])
         by_patient: dict[int, int] = {}  # each one's least agreed case, and the least agreed patient first
         for k in agreement.argsort(stable=True):
@@ -59,14 +59,14 @@ def check(
         from moseg.reporting.plots import sample
         from moseg.reporting.report import write_page
 
-        samples = [sample(found.load(entry)) for entry in worst]
+        samples = [sample(dataset.load(entry)) for entry in worst]
         write_page(
             Path(output),
-            found.observers,
+            dataset.observers,
             title="Check of the cases",
-            problems=len(found.problems),
-            notes=found.storable_notes,
+            problems=len(dataset.problems),
+            notes=dataset.storable_notes,
             findings=findings,
             samples=samples,
         )
-    return Checked(len(entries), found.problems, found.notes, findings)
+    return Checked(len(entries), dataset.problems, dataset.notes, findings)

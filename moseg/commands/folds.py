@@ -21,16 +21,16 @@ from moseg.runs import Run
 from moseg.settings import DEFAULT_MINUTES
 from moseg.training.cache import Cache
 from moseg.training.loop import Trainer
-from moseg.training.processes import Team
+from moseg.training.processes import Processes
 
 _REPORT_SECONDS = 3.5  # plots, the page, and the interpreter's exit
 _LEAST_SHARE = 0.25  # of the time goes to training, however long everything else takes
 
 
-class Session:
-    def __init__(self, run: Run, team: Team, started: float, progress: Listener) -> None:
+class Folds:
+    def __init__(self, run: Run, processes: Processes, started: float, progress: Listener) -> None:
         """`started` is when the command began, on the monotonic clock."""
-        self.run, self.team, self.progress = run, team, progress
+        self.run, self.processes, self.progress = run, processes, progress
         self.cache = Cache(run.folder / CACHE)
         settings = run.settings
         self.allowed = 60 * (settings.minutes or DEFAULT_MINUTES[run.plan.dims] * settings.folds)
@@ -39,7 +39,7 @@ class Session:
     def complete(self) -> None:
         run, folds = self.run, self.run.settings.folds
         for fold in (unfinished := range(len(run.histories), folds)):
-            trainer = Trainer(run, fold, self.cache, run.validation[fold], self.team)
+            trainer = Trainer(run, fold, self.cache, run.validation[fold], self.processes)
             if self._checkpoint(fold).exists():
                 trainer.restore(self._checkpoint(fold))
             if fold == unfinished[0]:  # a resumed run has only its remaining share
@@ -47,10 +47,10 @@ class Session:
             trainer.train(self._clock(trainer), self._checkpoint(fold), partial(self._report, trainer))
             history = {"steps": trainer.steps, "seconds": trainer.seconds, "seconds_waiting_for_data": trainer.waited}
             run.histories += ({**history, "curve": [asdict(point) for point in trainer.curve]},)
-            if self.team.leads:
+            if self.processes.leads:
                 write_tensors(run.weights_file(fold), trainer.network.state_dict())
                 run.save()
-        if self.team.leads:
+        if self.processes.leads:
             self._score()
 
     def _checkpoint(self, fold: int) -> Path:
@@ -108,7 +108,7 @@ class Session:
     def _score(self) -> None:
         run, scores = self.run, Scores(self.run.observers, self.run.notes)
         for fold, held_out in enumerate(run.validation):
-            network = run.network(fold, self.team.device)
+            network = run.network(fold, self.processes.device)
             for index in held_out:
                 self.progress(Progress(f"Scoring: {len(scores.cases)} of {sum(map(len, run.validation))}", 1.0))
                 case = self.cache.load(index)

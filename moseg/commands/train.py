@@ -15,12 +15,12 @@ from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, silent
 from moseg.cases.phantoms import write_phantoms
 from moseg.cases.sources import find_cases
-from moseg.cases.validation import survey
-from moseg.commands.folds import Session
+from moseg.cases.validation import validate
+from moseg.commands.folds import Folds
 from moseg.commands.preparation import CACHE, prepare_run
 from moseg.runs import Run, open_run
 from moseg.settings import DEMO_MINUTES, Reading, Settings
-from moseg.training.processes import Team
+from moseg.training.processes import Processes
 
 EXAMPLES = "synthetic-cases"
 
@@ -51,9 +51,9 @@ def train(
     demo = table is None and not images and not observers
     if demo and settings.minutes is None and settings.steps is None:
         settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
-    team = Team(choose_device(device))
+    processes = Processes(choose_device(device))
 
-    with team, ExitStack() as held:
+    with processes, ExitStack() as held:
 
         def prepare() -> Path:
             cases = None if demo else find_cases(table, images=images, observers=observers)
@@ -62,29 +62,29 @@ def train(
                 with filling(folder / EXAMPLES) as partial:
                     write_phantoms(partial)
                 cases = find_cases(folder / EXAMPLES / "cases.csv")
-            found = survey(cases, reading, progress)
-            found.require_sound()
-            for note in found.notes:
+            dataset = validate(cases, reading, progress)
+            dataset.require_sound()
+            for note in dataset.notes:
                 progress(Progress(f"Note: {note}", notice=True))
-            return prepare_run(folder, found, settings, team.device, demo, progress).folder
+            return prepare_run(folder, dataset, settings, processes.device, demo, progress).folder
 
-        return _complete(team.from_leader(prepare), team, started, progress)
+        return _complete(processes.from_leader(prepare), processes, started, progress)
 
 
 def resume(run: Place, *, device: str = "auto", progress: Listener = silent, started: float | None = None) -> Run:
     """Continue an interrupted run, with its own settings and for the rest of its time."""
     started = time.monotonic() if started is None else started
-    team = Team(choose_device(device))
+    processes = Processes(choose_device(device))
     if (opened := open_run(run)).finished:
         shutil.rmtree(opened.folder / CACHE, ignore_errors=True)  # a kill at the very end leaves it
         progress(Progress(f"{run} has already finished.", notice=True))
         return opened
-    with team, ExitStack() as held:
-        team.from_leader(lambda: held.enter_context(claimed(opened.folder)))
-        return _complete(opened.folder, team, started, progress)
+    with processes, ExitStack() as held:
+        processes.from_leader(lambda: held.enter_context(claimed(opened.folder)))
+        return _complete(opened.folder, processes, started, progress)
 
 
-def _complete(folder: Path, team: Team, started: float, progress: Listener) -> Run:
+def _complete(folder: Path, processes: Processes, started: float, progress: Listener) -> Run:
     if not (folder / CACHE).is_dir():
         raise InputError(
             f"{folder / CACHE} is missing. Every machine must see the whole run folder; if it is gone, train again."
@@ -92,10 +92,10 @@ def _complete(folder: Path, team: Team, started: float, progress: Listener) -> R
     keep_freed_memory()
     run = open_run(folder)
     try:
-        Session(run, team, started, progress if team.leads else silent).complete()
+        Folds(run, processes, started, progress if processes.leads else silent).complete()
     except KeyboardInterrupt:
         raise KeyboardInterrupt(
             f'The training so far is saved. Continue with: moseg train --resume "{folder}"'
         ) from None
-    team.from_leader(lambda: None)  # no process returns before the report is written
+    processes.from_leader(lambda: None)  # no process returns before the report is written
     return open_run(folder)

@@ -14,47 +14,47 @@ from moseg.planning.transforms import resample
 
 @dataclass(frozen=True)
 class Prediction:
-    """`shares (p, labels, x, y, z)` are probabilities in 255ths on the working grid, without the background's."""
+    """`maps (p, labels, x, y, z)` are probabilities in 255ths on the working grid, without the background's."""
 
     plan: Plan
     scan: Volume
-    shares: Tensor
+    maps: Tensor
 
     def __len__(self) -> int:
-        return len(self.shares)
+        return len(self.maps)
 
     def probabilities(self, position: float, label: int) -> Tensor:
         """In 255ths, on the scan's grid as `Plan.turn` turns it."""
-        shape = tuple(self.plan.turn(self.scan).ordered(self.scan.shape).tolist())
-        return resample(mixed(self.shares[:, label], position)[None], shape)[0]
+        shape = tuple(self.plan.orientation(self.scan).ordered(self.scan.shape).tolist())
+        return resample(mixed(self.maps[:, label], position)[None], shape)[0]
 
     def mask(self, position: float) -> np.ndarray:
         """Classes on the scan's own grid, at `position` from 0 (the first observer's end) to 1."""
         classes = most_probable(lambda label: self.probabilities(position, label), len(self.plan.labels))
-        return self.plan.turn(self.scan).undo(classes[None])[0]
+        return self.plan.orientation(self.scan).undo(classes[None])[0]
 
     def masks(self) -> list[np.ndarray]:
         return [self.mask(k / max(len(self) - 1, 1)) for k in range(len(self))]
 
 
-def mixed(shares: Tensor, position: float) -> Tensor:
+def mixed(maps: Tensor, position: float) -> Tensor:
     """`(p, ...)` at a position from 0 to 1. Between two outputs, cross-entropy's optimum is their mixture."""
-    lower, part = divmod(round(position * (len(shares) - 1), 9), 1)
-    result = shares[int(lower)].float()
-    return result.mul_(1 - part).add_(shares[int(lower) + 1], alpha=part) if part else result
+    lower, part = divmod(round(position * (len(maps) - 1), 9), 1)
+    result = maps[int(lower)].float()
+    return result.mul_(1 - part).add_(maps[int(lower) + 1], alpha=part) if part else result
 
 
-def most_probable(share_of: Callable[[int], Tensor], labels: int) -> np.ndarray:
+def most_probable(map_of: Callable[[int], Tensor], labels: int) -> np.ndarray:
     """The classes, from each label's probabilities in 255ths, asked for one at a time."""
-    best = share_of(0)
+    best = map_of(0)
     if labels == 1:
         return (best > 127.5).numpy().view(np.uint8)
     classes, background = torch.ones_like(best, dtype=torch.uint8), 255 - best
     for label in range(1, labels):
-        share = share_of(label)
-        classes.masked_fill_(share > best, label + 1)
-        background -= share
-        best.clamp_(min=share)
+        probability = map_of(label)
+        classes.masked_fill_(probability > best, label + 1)
+        background -= probability
+        best.clamp_(min=probability)
     return (classes * (best > background)).numpy()
 
 

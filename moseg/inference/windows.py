@@ -15,7 +15,7 @@ from moseg.planning.plan import Plan
 
 _WINDOW_VOXELS = 2**20
 _EMPTY = 64  # a window holds no object if every probability is under this many 255ths
-_OVERLAP = 16  # voxels that neighbouring windows share, at least
+_OVERLAP = 16  # voxels that neighbouring windows have in common, at least
 
 
 class _Ensemble:
@@ -34,9 +34,9 @@ class _Ensemble:
             with torch.autocast("cpu", torch.bfloat16):
                 if (rough := self._mean(windows)).max() < _EMPTY:
                     return rough
-        shares = self._mean(windows)
-        self.after_empty = self.can_screen and bool(shares.max() < _EMPTY)
-        return shares
+        maps = self._mean(windows)
+        self.after_empty = self.can_screen and bool(maps.max() < _EMPTY)
+        return maps
 
     def _mean(self, windows: Tensor) -> Tensor:
         total = reduce(Tensor.add_, (network.probabilities(windows).float() for network in self.networks))
@@ -47,17 +47,17 @@ class _Ensemble:
 def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
     """Floats exist for one slab at a time, so a large scan stays small."""
     image, p, device = plan.prepare(scan), len(networks[0].order), networks[0].order.device
-    shares = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
+    maps = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
     ensemble = _Ensemble(networks, device)
-    window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(shares))
+    window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(maps))
     overlap = [min(_OVERLAP / side, 0.5) for side in window]
     # A 2D network sees the slices as a batch.
     stacks = (
-        [(image[None], shares[None])]
+        [(image[None], maps[None])]
         if plan.dims == 3
         else zip(
             image.movedim(3, 0).split(at_once := max(1, _WINDOW_VOXELS // 4 // prod(window))),
-            shares.movedim(3, 0).split(at_once),
+            maps.movedim(3, 0).split(at_once),
             strict=True,
         )
     )
@@ -73,7 +73,7 @@ def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
             assert isinstance(slab, Tensor)
             outputs[:, :, done:end] = slab[:, :, done - start : end - start].round_()
             done = end
-    return Prediction(plan, scan, shares.unflatten(0, (p, -1)))
+    return Prediction(plan, scan, maps.unflatten(0, (p, -1)))
 
 
 def memory_to_infer(plan: Plan, p: int, scan: Volume) -> float:

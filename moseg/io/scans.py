@@ -28,7 +28,7 @@ _DAMAGE = (
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
-    """Turn the readers' own errors into one that names the file."""
+    """Orientation the readers' own errors into one that names the file."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file. Correct the path; in a table it is relative to the table.")
     try:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from core.app.errors import InputError
 from moseg.io.volume import Volume
-from moseg.planning.transforms import Turn, resample
+from moseg.planning.transforms import Orientation, resample
 from moseg.settings import MAX_VOXELS
 
 
@@ -21,7 +21,7 @@ class Plan:
     channels: int
     labels: tuple[int, ...]
     pictures: bool  # the scans had no geometry, so spacing is in pixels
-    last_axis: int  # see Turn
+    last_axis: int  # see Orientation
     spacing: tuple[float, ...]  # one for each of the network's dimensions
     # For a CT channel: low, high, mean and deviation. For any other, None: each scan gets its own z-score.
     windows: tuple[tuple[float, ...] | None, ...]
@@ -66,18 +66,21 @@ class Plan:
                 f"{path} would be too large at the run's spacing. Check its voxel size, {scan.spacing.round(3)} mm."
             )
 
-    def turn(self, scan: Volume) -> Turn:
-        return Turn.of(Volume(scan.data) if self.pictures else scan, self.last_axis)
+    def orientation(self, scan: Volume) -> Orientation:
+        return Orientation.of(Volume(scan.data) if self.pictures else scan, self.last_axis)
 
     def working_shape(self, scan: Volume) -> tuple[int, ...]:
-        turn = self.turn(scan)
-        shape, spacing = turn.ordered(scan.shape), np.ones(3) if self.pictures else turn.ordered(scan.spacing)
+        orientation = self.orientation(scan)
+        shape, spacing = (
+            orientation.ordered(scan.shape),
+            np.ones(3) if self.pictures else orientation.ordered(scan.spacing),
+        )
         scales = np.append(spacing[: self.dims] / self.spacing, [1] * (3 - self.dims))
         return tuple(np.maximum(1, (shape * np.where(abs(scales - 1) < 0.02, 1, scales)).round()).astype(int).tolist())
 
     def prepare(self, scan: Volume) -> Tensor:
         """The network's input, `(channels, x, y, z)`."""
-        data = torch.from_numpy(self.turn(scan).apply(scan.data).astype(np.float32, order="C"))
+        data = torch.from_numpy(self.orientation(scan).apply(scan.data).astype(np.float32, order="C"))
         if not np.isfinite(scan.data).all():
             finite = data.isfinite()
             data = data.where(finite, data.where(finite, torch.inf).amin((1, 2, 3), keepdim=True)).nan_to_num(posinf=0)

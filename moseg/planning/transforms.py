@@ -12,20 +12,20 @@ from moseg.io.volume import FLIP_XY, Volume
 
 
 @dataclass(frozen=True)
-class Turn:
+class Orientation:
     """The flips and the order of axes that bring a scan nearest to RAS, with a single slice's flat axis last."""
 
     flips: tuple[int, ...]
     order: tuple[int, ...]
 
     @staticmethod
-    def of(scan: Volume, last_axis: int = 2) -> "Turn":
+    def of(scan: Volume, last_axis: int = 2) -> "Orientation":
         """`last_axis` is the anatomical axis (0 is R, 1 is A, 2 is S) that goes last."""
         if scan.affine is None:
-            return Turn((), (0, 1, 2))
+            return Orientation((), (0, 1, 2))
         world, signs = io_orientation(FLIP_XY @ scan.affine).T
         order = sorted(range(3), key=lambda axis: (scan.shape[axis] == 1, world[axis] == last_axis, world[axis]))
-        return Turn(tuple(axis for axis in range(3) if signs[axis] < 0), tuple(order))
+        return Orientation(tuple(axis for axis in range(3) if signs[axis] < 0), tuple(order))
 
     def apply(self, data: np.ndarray) -> np.ndarray:
         """`(channels, x, y, z)`, as a view."""

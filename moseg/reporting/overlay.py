@@ -8,7 +8,7 @@ from PIL import Image, ImageColor
 from scipy import ndimage
 
 from moseg.io.volume import Volume
-from moseg.planning.transforms import Turn
+from moseg.planning.transforms import Orientation
 
 # Okabe and Ito's colours, first those least like the outputs' own. The green is lightened to show on grey.
 OBSERVER_COLOURS = ("#56B4E9", "#1FD197", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")
@@ -20,20 +20,20 @@ _SIDE = 640
 class View:
     """A scan as slices across its coarsest axis, laid out as radiologists read them."""
 
-    turn: Turn
+    orientation: Orientation
     placed: bool
     aspect: float  # a pixel's height over its width
 
     @staticmethod
     def of(scan: Volume) -> "View":
-        canonical = Turn.of(scan).ordered(scan.spacing)
-        turn = Turn.of(scan, int(canonical.argmax()) if canonical.max() > 1.5 * canonical[2] else 2)
-        spacing = turn.ordered(scan.spacing)
-        return View(turn, scan.affine is not None, spacing[1] / spacing[0])
+        canonical = Orientation.of(scan).ordered(scan.spacing)
+        orientation = Orientation.of(scan, int(canonical.argmax()) if canonical.max() > 1.5 * canonical[2] else 2)
+        spacing = orientation.ordered(scan.spacing)
+        return View(orientation, scan.affine is not None, spacing[1] / spacing[0])
 
     def slices(self, data: np.ndarray) -> np.ndarray:
         """`(channels, x, y, z)` as `(slice, channels, row, column)`, without a copy."""
-        stack = self.turn.apply(data).transpose(3, 0, 2, 1)
+        stack = self.orientation.apply(data).transpose(3, 0, 2, 1)
         return stack[:, :, ::-1, ::-1] if self.placed else stack
 
 

@@ -35,7 +35,7 @@ class Cache:
         """Write the image and mask channels as one float16 array, with some voxels of each label. Returns its shape."""
         case = self.load(index)
         image = plan.prepare(case.scan)
-        masks = resample_classes(plan.turn(case.scan).apply(case.masks), tuple(image.shape[1:]))
+        masks = resample_classes(plan.orientation(case.scan).apply(case.masks), tuple(image.shape[1:]))
         data = torch.cat([image.clamp_(-1e4, 1e4).half(), masks.half()]).numpy()
         centres = []
         for label in range(1, len(plan.labels) + 1):

@@ -19,7 +19,7 @@ from moseg.training.cache import Cache
 from moseg.training.losses import observer_losses
 from moseg.training.objective import Objective
 from moseg.training.patches import Patches
-from moseg.training.processes import Team
+from moseg.training.processes import Processes
 
 _RATE, _DECAY, _WARM_UP = 6e-3, 0.1, 0.05
 _OUTPUT_SPEED = 3  # the outputs start alike, and only their own layer can move them apart
@@ -45,12 +45,12 @@ def _require_finite(losses: Tensor) -> None:
 
 
 class Trainer:
-    def __init__(self, run: Run, fold: int, cache: Cache, validation: Sequence[int], team: Team) -> None:
-        self.run, self.fold, self.team, device = run, fold, team, team.device
+    def __init__(self, run: Run, fold: int, cache: Cache, validation: Sequence[int], processes: Processes) -> None:
+        self.run, self.fold, self.processes, device = run, fold, processes, processes.device
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(run.settings.seed + fold)
             self.network = run.new_network().to(device)
-        self.shared = team.shared(self.network)
+        self.distributed = processes.distributed(self.network)
         self.objective = Objective(run.settings, self.network.preferences).to(device)
         body, outputs = self.network.body_and_outputs()
         groups: list[dict[str, object]] = [{"params": body}, {"params": outputs, "weight_decay": 0}]
@@ -64,29 +64,29 @@ class Trainer:
         """Step until `clock`, the share of the training that is over, reaches 1. `report` is told if the curve grew."""
         saved = time.monotonic()
         try:
-            while (fraction := self.team.from_leader(clock)) < 1 or not self.steps:
+            while (fraction := self.processes.from_leader(clock)) < 1 or not self.steps:
                 self.fraction = min(fraction, 1)
                 self._step()
-                if due := self.team.leads and self.fraction * _CURVE_POINTS >= len(self.curve) + 1:
+                if due := self.processes.leads and self.fraction * _CURVE_POINTS >= len(self.curve) + 1:
                     self._validate()
-                if self.team.leads and time.monotonic() - saved > _SAVE_EVERY:
+                if self.processes.leads and time.monotonic() - saved > _SAVE_EVERY:
                     self.save(checkpoint)
                     saved = time.monotonic()
                 report(due)
         except KeyboardInterrupt:
-            if self.team.leads:
+            if self.processes.leads:
                 self.save(checkpoint)
             raise
         self.fraction = 1.0
         self._validate()
 
     def _step(self) -> None:
-        start, settings, team = time.monotonic(), self.run.settings, self.team
-        random = np.random.default_rng([settings.seed, self.fold, self.steps, team.rank])
-        images, targets = self.patches.draw(max(2, math.ceil(self.run.plan.batch / team.size)), random)
+        start, settings, processes = time.monotonic(), self.run.settings, self.processes
+        random = np.random.default_rng([settings.seed, self.fold, self.steps, processes.rank])
+        images, targets = self.patches.draw(max(2, math.ceil(self.run.plan.batch / processes.size)), random)
         self.waited += time.monotonic() - start
         with self._mixed_precision():
-            logits = self.shared(images, self.objective.draw(len(images), int(random.integers(2**62))))
+            logits = self.distributed(images, self.objective.draw(len(images), int(random.integers(2**62))))
         losses = observer_losses(logits, targets, settings.loss)
         if losses.is_cpu:  # on a GPU, looking would stall each step; validation finds it there
             _require_finite(losses)
@@ -95,12 +95,12 @@ class Trainer:
         for group, speed in zip(self.optimizer.param_groups, (1, _OUTPUT_SPEED), strict=True):
             group["lr"] = speed * learning_rate(self.fraction)
         self.optimizer.step()
-        self.objective.observe(team.mean(losses.detach().mean(0)), self.fraction)
+        self.objective.observe(processes.mean(losses.detach().mean(0)), self.fraction)
         self.steps += 1
         self.seconds += time.monotonic() - start
 
     def _mixed_precision(self) -> torch.autocast:
-        device = self.team.device
+        device = self.processes.device
         return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
 
     @torch.no_grad()

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_DICE_SHARE = 0.5
+_DICE_WEIGHT = 0.5
 _SUREST = 60.0  # logits within this need no log-sum-exp, which takes several times as long
 
 
@@ -17,7 +17,7 @@ def observer_losses(logits: Tensor, targets: Tensor, loss: str) -> Tensor:
     if loss == "ce":
         return losses.clamp(min=0)
     # Dice over the whole batch: a patch with an empty mask has none of its own.
-    shares = odds / all_odds
-    overlap = (shares.permute(1, 2, 0, 3) @ targets.permute(0, 2, 3, 1)).sum(0)
-    total = shares.sum((1, 3)).T.unsqueeze(2) + targets.sum((0, 3)).T.unsqueeze(1)
-    return (losses + _DICE_SHARE * (1 - (2 * overlap + 1) / (total + 1)).mean(0)).clamp(min=0)
+    probabilities = odds / all_odds
+    overlap = (probabilities.permute(1, 2, 0, 3) @ targets.permute(0, 2, 3, 1)).sum(0)
+    total = probabilities.sum((1, 3)).T.unsqueeze(2) + targets.sum((0, 3)).T.unsqueeze(1)
+    return (losses + _DICE_WEIGHT * (1 - (2 * overlap + 1) / (total + 1)).mean(0)).clamp(min=0)

@@ -8,7 +8,7 @@ import core
 from moseg.settings import Settings
 
 _REFERENCE = 20.0  # the paper's: so far out that the two ends follow their own observers alone
-_INNER_SAY = 0.05
+_INNER_INFLUENCE = 0.05
 _HV_FROM, _DRIFT, _MEMORY = 0.3, 0.03, 0.98
 
 
@@ -20,7 +20,7 @@ class Objective(nn.Module):
     sample pull all outputs to the middle; this way they stay spread, and keep their order on every scan.
 
     The outputs at the observers' own ends shape the trunk, since they alone ask it to tell the observers apart.
-    The others have little say there; Adam still moves their own layer at full speed.
+    The others have little influence there; Adam still moves their own layer at full speed.
     """
 
     def __init__(self, settings: Settings, preferences: Tensor) -> None:
@@ -37,11 +37,11 @@ class Objective(nn.Module):
         )
         self.weights: Tensor
         self.means: Tensor
-        self.says: Tensor
+        self.influence: Tensor
         self.register_buffer("weights", F.normalize(preferences, dim=1))
         self.register_buffer("means", torch.zeros_like(preferences))
         purity = preferences.amax(1, keepdim=True)
-        self.register_buffer("says", torch.where(purity == purity.max(), 1.0, _INNER_SAY), persistent=False)
+        self.register_buffer("influence", torch.where(purity == purity.max(), 1.0, _INNER_INFLUENCE), persistent=False)
 
     def draw(self, count: int, seed: int) -> Tensor | None:
         """For COSMOS, a new preference for each patch."""
@@ -51,7 +51,7 @@ class Objective(nn.Module):
 
     def forward(self, losses: Tensor, logits: Tensor) -> Tensor:
         if self.drifts:
-            return (losses.mean(0) * self.weights * self.says).sum() / self.says.sum()
+            return (losses.mean(0) * self.weights * self.influence).sum() / self.influence.sum()
         return self.weighting(losses, [logits]) / losses.shape[1]
 
     def observe(self, means: Tensor, fraction: float) -> None:

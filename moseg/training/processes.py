@@ -16,14 +16,14 @@ from core.app.torchrun import process_count, process_rank
 T = TypeVar("T")
 
 
-class Team:
+class Processes:
     """The leader alone reads the cases and writes the run folder, which every process must be able to see."""
 
     def __init__(self, device: torch.device) -> None:
         self.device, self.size, self.rank = device, process_count(), process_rank()
         self.owns_group = self.size > 1 and not dist.is_initialized()
 
-    def __enter__(self) -> "Team":
+    def __enter__(self) -> "Processes":
         if self.owns_group:
             if on_gpu := self.device.type == "cuda":
                 torch.cuda.set_device(self.device)
@@ -62,7 +62,7 @@ class Team:
             dist.all_reduce(values)
         return values / self.size
 
-    def shared(self, network: nn.Module) -> nn.Module:
+    def distributed(self, network: nn.Module) -> nn.Module:
         if self.size == 1:
             return network
         # Without buffer broadcasts the leader can validate on its own.

@@ -18,7 +18,7 @@ from core.app.web.server import scratch_folder
 from core.app.web.shelf import Shelf
 from moseg.cases.case import Case, Cases
 from moseg.cases.table import read_table
-from moseg.cases.validation import survey
+from moseg.cases.validation import validate
 from moseg.commands.train import EXAMPLES
 from moseg.inference.model import Model
 from moseg.io.suffixes import stem
@@ -44,7 +44,7 @@ _FORMATS = [
 ]
 
 
-class Explore:
+class MaskTab:
     def __init__(self, shelf: Shelf, key: gr.BrowserState, tables: dict[str, Path], device: str) -> None:
         self.shelf, self.key, self.tables, self.device = shelf, key, tables, device
         self.model, self.viewer = gr.State(), gr.State()
@@ -168,10 +168,10 @@ class Explore:
             cases, case = self._cases(model.run)[values[self.case]]
             scan, outlines, run = model.read(*case.images), None, model.run
             if len(cases.observers) == len(run.observers):
-                found = survey(
+                dataset = validate(
                     Cases(cases.observers, [case]).in_order_of(run.observers), run.reading, labels=run.plan.labels
                 )
-                outlines = None if found.problems else found.load(found.entries[0]).masks
+                outlines = None if dataset.problems else dataset.load(dataset.entries[0]).masks
             progress(Progress("Outlining"))
             return Viewer(case.name, model(scan), outlines)
 

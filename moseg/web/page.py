@@ -12,8 +12,8 @@ from core.app.web.jobs import LONG
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
 from moseg.runs import open_run
-from moseg.web.mask_tab import Explore
-from moseg.web.train_tab import DEMO, Teach
+from moseg.web.mask_tab import MaskTab
+from moseg.web.train_tab import DEMO, TrainTab
 from moseg.web.uploads import tables_in
 
 
@@ -40,19 +40,19 @@ def _build(shelf: Shelf, tables: dict[str, Path], device: str) -> gr.Blocks:
             elem_classes="masthead",
         )
         with gr.Tabs() as tabs:
-            with gr.Tab("Choose a mask", id="explore"):
-                explore = Explore(shelf, key, tables, device)
-            with gr.Tab("Check and train", id="teach"):
-                teach = Teach(shelf, key, tables, device)
+            with gr.Tab("Choose a mask", id="mask"):
+                mask_tab = MaskTab(shelf, key, tables, device)
+            with gr.Tab("Check and train", id="train"):
+                train_tab = TrainTab(shelf, key, tables, device)
 
-        demo = explore.demo.click(
-            lambda: (gr.Tabs(selected="teach"), DEMO), None, [tabs, teach.cases], show_progress="hidden"
+        demo = mask_tab.demo.click(
+            lambda: (gr.Tabs(selected="train"), DEMO), None, [tabs, train_tab.cases], show_progress="hidden"
         )
         for changed in (
             page.load(shelf.ensured, key, key, show_progress="hidden"),
-            demo.then(teach.train, teach.inputs, teach.outputs, **LONG),
-            teach.start.click(teach.train, teach.inputs, teach.outputs, **LONG),
-            teach.resume.click(teach.continue_training, teach.inputs, teach.outputs, **LONG),
+            demo.then(train_tab.train, train_tab.inputs, train_tab.outputs, **LONG),
+            train_tab.start.click(train_tab.train, train_tab.inputs, train_tab.outputs, **LONG),
+            train_tab.resume.click(train_tab.continue_training, train_tab.inputs, train_tab.outputs, **LONG),
         ):
-            changed.then(explore.open_newest, explore.inputs, explore.outputs, **LONG)
+            changed.then(mask_tab.open_newest, mask_tab.inputs, mask_tab.outputs, **LONG)
     return page

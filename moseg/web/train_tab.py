@@ -22,7 +22,7 @@ DEMO, _UPLOAD = "Synthetic phantoms (demo)", "The zip file below"
 _MOST_MINUTES = 720
 
 
-class Teach:
+class TrainTab:
     def __init__(self, shelf: Shelf, key: gr.BrowserState, tables: dict[str, Path], device: str) -> None:
         self.shelf, self.key, self.tables, self.device = shelf, key, tables, device
         self.stopped = gr.State()  # the folder of a run that can be continued

@@ -18,23 +18,23 @@ class Viewer:
         self.pixels = self.view.slices(scan.data)[:, : 3 if is_colour(scan) else 1]
         self.observers = None if observers is None else self.view.slices(observers)
 
-        p, self.labels = prediction.shares.shape[:2]
-        self.positions, turn = np.linspace(0, 1, p).tolist(), prediction.plan.turn(scan)
-        self.shares = torch.empty(p, self.labels, len(self.pixels), *self.pixels.shape[2:], dtype=torch.uint8)
+        p, self.labels = prediction.maps.shape[:2]
+        self.positions, orientation = np.linspace(0, 1, p).tolist(), prediction.plan.orientation(scan)
+        self.maps = torch.empty(p, self.labels, len(self.pixels), *self.pixels.shape[2:], dtype=torch.uint8)
         for k, label in np.ndindex(p, self.labels):
             own = prediction.probabilities(self.positions[k], label).round_().byte().numpy()
-            self.shares.numpy()[k, label] = self.view.slices(turn.undo(own[None]))[:, 0]
+            self.maps.numpy()[k, label] = self.view.slices(orientation.undo(own[None]))[:, 0]
 
         # A voxel on which all outputs agree is the same anywhere between them, so only the rest need counting again.
-        masks = [self._classes(self.shares, position) for position in self.positions]
+        masks = [self._classes(self.maps, position) for position in self.positions]
         disputed = disagreement(masks) > 0
         self.agreed = np.count_nonzero(masks[0][~disputed])
-        self.disputed = torch.from_numpy(self.shares.numpy()[:, :, disputed])
+        self.disputed = torch.from_numpy(self.maps.numpy()[:, :, disputed])
         areas = np.count_nonzero(masks[p // 2], (1, 2))
         self.best_slice = int(areas.argmax()) if areas.any() else len(areas) // 2
 
-    def _classes(self, shares: torch.Tensor, position: float) -> np.ndarray:
-        return most_probable(lambda label: mixed(shares[:, label], position), self.labels)
+    def _classes(self, maps: torch.Tensor, position: float) -> np.ndarray:
+        return most_probable(lambda label: mixed(maps[:, label], position), self.labels)
 
     def size(self, position: float) -> str:
         voxels = self.agreed + np.count_nonzero(self._classes(self.disputed, position))
@@ -44,8 +44,8 @@ class Viewer:
     def picture(
         self, index: int, position: float, window: tuple[float, float], outputs: bool, observers: bool, disputed: bool
     ) -> Image.Image:
-        shares, contours, heat = self.shares[:, :, index], [], None
-        masks = [self._classes(shares, own) for own in self.positions] if outputs or disputed else []
+        maps, contours, heat = self.maps[:, :, index], [], None
+        masks = [self._classes(maps, own) for own in self.positions] if outputs or disputed else []
         if disputed:
             heat = disagreement(masks) / max(len(masks) // 2, 1)
         if outputs:
@@ -54,5 +54,5 @@ class Viewer:
             contours += [
                 (mask, colour, 2) for mask, colour in zip(self.observers[index], OBSERVER_COLOURS, strict=False)
             ]
-        contours.append((self._classes(shares, position), CHOSEN_COLOUR, 3))
+        contours.append((self._classes(maps, position), CHOSEN_COLOUR, 3))
         return draw(self.pixels[index], window, self.view.aspect, contours, heat)

@@ -8,7 +8,7 @@ import moseg
 from core.app.errors import InputError
 from moseg.cases.sources import find_cases, find_scans
 from moseg.cases.splits import split
-from moseg.cases.validation import survey
+from moseg.cases.validation import validate
 
 CLEAN = "case,image,tight,wide\nc0,image/c0.png,tight/c0.png,wide/c0.png\nc1,image/c1.png,tight/c1.png,wide/c1.png\n"
 
@@ -19,9 +19,9 @@ def table(make):
 
 
 def classes(table, **reading):
-    found = survey(find_cases(table), moseg.Reading(**reading))
-    found.require_sound()
-    return np.stack([found.load(entry).masks for entry in found.entries])
+    dataset = validate(find_cases(table), moseg.Reading(**reading))
+    dataset.require_sound()
+    return np.stack([dataset.load(entry).masks for entry in dataset.entries])
 
 
 def rewrite(pattern, change, suffix=".png", **options):
@@ -131,7 +131,7 @@ def test_several_labels_are_kept_and_must_agree(table):
         return lambda picture: Image.fromarray(((np.asarray(picture) > 0) * np.repeat(values, 24)).astype(np.uint8))
 
     rewrite("[tw]*/*.png", two_labels([2, 5]))
-    assert survey(find_cases(table), moseg.Reading()).labels == (2, 5)
+    assert validate(find_cases(table), moseg.Reading()).labels == (2, 5)
     assert classes(table).max() == 2
     rewrite("wide/*.png", two_labels([100, 200]))
     assert "number their labels differently" in moseg.check(table).problems[0]
@@ -172,12 +172,12 @@ def test_patients_and_identical_scans_are_never_split(table):
     table.write_text(
         "\n".join(f"{row},{who}" for row, who in zip(rows, ["patient", "a", "b", "b", "c", "d"], strict=True))
     )
-    found = survey(find_cases(table), moseg.Reading())
-    assert "c0, copy have the same scan" in found.notes[0]
+    dataset = validate(find_cases(table), moseg.Reading())
+    assert "c0, copy have the same scan" in dataset.notes[0]
     for seed in range(5):
-        assert sorted(split([entry.group for entry in found.entries], 3, seed)) == [(0, 4), (1, 2), (3,)]
+        assert sorted(split([entry.group for entry in dataset.entries], 3, seed)) == [(0, 4), (1, 2), (3,)]
     with pytest.raises(InputError, match="at least 4 patients"):
-        split([entry.group for entry in found.entries], 4, 0)
+        split([entry.group for entry in dataset.entries], 4, 0)
 
 
 def test_check_says_whether_the_observers_differ(make, table):
@@ -218,6 +218,12 @@ def test_check_says_whether_the_observers_differ(make, table):
 )
 def test_real_sets_are_read_as_they_lie(shared, images, observers, cases, patients, marked):
     root = shared / "segmentation"
-    found = survey(find_cases(images=root / images, observers=[root / place for place in observers]), moseg.Reading())
-    assert (found.problems, len(found.entries), len({entry.group for entry in found.entries})) == ([], cases, patients)
-    assert marked / 5 < np.mean([found.load(entry).masks > 0 for entry in found.entries[:1]]) < marked * 5
+    dataset = validate(
+        find_cases(images=root / images, observers=[root / place for place in observers]), moseg.Reading()
+    )
+    assert (dataset.problems, len(dataset.entries), len({entry.group for entry in dataset.entries})) == (
+        [],
+        cases,
+        patients,
+    )
+    assert marked / 5 < np.mean([dataset.load(entry).masks > 0 for entry in dataset.entries[:1]]) < marked * 5

@@ -119,10 +119,10 @@ def test_folds_score_every_case_once_and_predict_together(make):
     assert "6 cases of 6 patients" in run.report.read_text()
     model = moseg.Model(run)
     scan, together = model.read("data/image/c0.png"), list(model.networks)
-    whole, alone = model(scan).shares.float(), []
+    whole, alone = model(scan).maps.float(), []
     for network in together:
         model.networks = [network]
-        alone.append(model(scan).shares.float())
+        alone.append(model(scan).maps.float())
     assert (whole - torch.stack(alone).mean(0)).abs().max() <= 1
 
 
