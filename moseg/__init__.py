@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from moseg.commands.predict import predict
     from moseg.commands.train import resume, train
     from moseg.inference.model import Model
+    from moseg.planning.plan import UnlikeScanError
     from moseg.runs import Run, open_run
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Reading",
     "Run",
     "Settings",
+    "UnlikeScanError",
     "check",
     "evaluate",
     "export",
@@ -35,6 +37,7 @@ __getattr__ = lazy_names(
         "moseg.commands.predict": ["predict"],
         "moseg.commands.train": ["resume", "train"],
         "moseg.inference.model": ["Model"],
+        "moseg.planning.plan": ["UnlikeScanError"],
         "moseg.runs": ["Run", "open_run"],
     }
 )

@@ -1,10 +1,12 @@
 """The `moseg` command."""
 
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import moseg
 from core.app.cli import (
@@ -20,10 +22,10 @@ from core.app.cli import (
 )
 from core.app.progress import terminal_bar
 from core.app.torchrun import process_rank
-from moseg.settings import FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, Reading, Settings
+from moseg.settings import FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, TABLE_SUFFIXES, Reading, Settings
 
 case_options = together(
-    click.argument("table", type=PATH, required=False, metavar="[CASES.csv]"),
+    click.argument("table", type=PATH, required=False, metavar="[TABLE]"),
     click.option(
         "--images",
         multiple=True,
@@ -37,16 +39,27 @@ case_options = together(
         "--structures",
         multiple=True,
         metavar="NAME...",
-        help="The segments to take from Slicer, SEG and RTSTRUCT files.",
+        help="The segments to take from Slicer, SEG and RTSTRUCT files, or the values to take from label maps.",
     ),
     setting(Reading, "--object", type=click.Choice(OBJECTS), help="The object's shade in picture masks."),
 )
 run_argument = click.argument("run", type=PATH)
+insist_option = click.option("--insist", is_flag=True, help="Also take scans that are unlike the training scans.")
+
+
+def _with_table(options: dict[str, Any]) -> dict[str, Any]:
+    """In `--structures GTV cases.csv`, the list of structures has swallowed the table."""
+    *structures, last = options["structures"] or [""]
+    if options["table"] is None and last.lower().endswith(TABLE_SUFFIXES):
+        return options | {"table": Path(last), "structures": tuple(structures)}
+    return options
 
 
 @click.group(cls=Group)
 def main() -> None:
     """Learn the range of masks between observers. Research software, not a medical device."""
+    # Few clinical files follow the standard to the letter, and these warnings quote values such as the patient's name.
+    warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|openpyxl)(\.|$)")
 
 
 @main.command()
@@ -72,11 +85,13 @@ def train(resume: str | None, **options: Any) -> None:
     The table's columns are case, image, optionally patient, and one for each observer. Paths are relative to it.
     """
     started = time.monotonic() - 0.3  # the interpreter's own start
+    options = _with_table(options)
     with terminal_bar() as progress:
         if resume is not None:
-            run = moseg.resume(
-                resumed_folder(resume, options["output"]), device=options["device"], progress=progress, started=started
-            )
+            source = click.get_current_context().get_parameter_source
+            typed = {name: value for name, value in options.items() if source(name) != ParameterSource.DEFAULT}
+            folder = resumed_folder(resume, typed.pop("output", None))
+            run = moseg.resume(folder, **typed | {"table": options["table"]}, progress=progress, started=started)
         else:
             run = moseg.train(**options, progress=progress, started=started)
     if process_rank() == 0:
@@ -91,7 +106,7 @@ def train(resume: str | None, **options: Any) -> None:
 def check(**options: Any) -> None:
     """List every problem in the cases, and say how the observers differ."""
     with terminal_bar() as progress:
-        checked = moseg.check(**options, progress=progress)
+        checked = moseg.check(**_with_table(options), progress=progress)
     click.echo(checked.summary())
     raise SystemExit(bool(checked.problems))
 
@@ -108,6 +123,8 @@ def check(**options: Any) -> None:
     default=["auto"],
     help="One or more. Default: PNG for pictures, else NIfTI.",
 )
+@insist_option
+@click.option("--resume", is_flag=True, help="Go on in the folder of -o. Repeating the command does so too.")
 @device_option
 @folder_option
 def predict(**options: Any) -> None:
@@ -120,12 +137,13 @@ def predict(**options: Any) -> None:
 @main.command()
 @run_argument
 @case_options
+@insist_option
 @device_option
 @folder_option
 def evaluate(**options: Any) -> None:
     """Score a run on held-out cases."""
     with terminal_bar() as progress:
-        scores = moseg.evaluate(**options, progress=progress)
+        scores = moseg.evaluate(**_with_table(options), progress=progress)
     click.echo(f"{scores.summary()}\nReport: {scores.report}")
 
 

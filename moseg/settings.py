@@ -9,6 +9,7 @@ LOSSES = ("ce+dice", "ce")
 NETWORKS = ("dynunet", "unet", "segresnet", "attentionunet")
 OBJECTS = ("auto", "light", "dark")
 FORMATS = ("auto", "nifti", "nrrd", "slicer", "dicom-seg", "rtstruct")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_P, MAX_OBSERVERS, MAX_LABELS, MAX_VOXELS = 16, 8, 64, 2**30
 DEFAULT_P, DEMO_MINUTES = 5, 2.0
 DEFAULT_MINUTES = {2: 10.0, 3: 30.0}  # by the network's dimensions, for each fold
@@ -19,7 +20,8 @@ class Reading:
     """How to read the masks.
 
     Attributes:
-        structures: the segments to take from Slicer, DICOM SEG and RTSTRUCT files; they become labels 1, 2, ...
+        structures: the segments to take from Slicer, DICOM SEG and RTSTRUCT files, or the values to take from
+            label maps; they become labels 1, 2, ...
         object: whether picture masks show a light object on dark or a dark one on light; auto looks at their borders.
     """
 

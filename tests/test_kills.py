@@ -88,7 +88,9 @@ def test_training_and_what_follows(saving_always):
     with kills("run") as copies:
         run = moseg.train(table, steps=2, p=2, output="run")
     assert {"before cache", "before fold-1.safetensors again", "before report.html"} <= set(copies)
-    assert_all_resume(copies, moseg.resume, "run", "run.json")
+    for when, copy in copies.items():
+        resumed = moseg.resume(copy) if (copy / "run.json").exists() else moseg.train(table, steps=2, p=2, output=copy)
+        assert contents(resumed.folder, "run.json") == contents("run", "run.json"), when
 
     with kills("masks") as copies:
         whole = contents(moseg.predict(run, table, output="masks"))
@@ -96,6 +98,7 @@ def test_training_and_what_follows(saving_always):
         shown = {name: data for name, data in contents(copy).items() if not name.startswith(".")}
         assert shown.items() <= whole.items(), when
         assert len(shown) in (0, 3, 6, 7), when
+        assert contents(moseg.predict(run, table, output=copy)) == whole, when
 
 
 def test_ctrl_c_keeps_a_print_for_the_same_command():

@@ -1,10 +1,13 @@
 """Cases as the user names them, before any scan is opened."""
 
-from dataclasses import dataclass, field, replace
+import os
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from core.app.errors import InputError
 from moseg.io.suffixes import SUFFIXES
+
+_PATIENT = re.compile(r"(patient|pat|pt|subject|subj|participant|person)(id|no|nr|number|code|key|uid|name)?|mrn|pid")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class MaskFile:
 @dataclass(frozen=True)
 class Case:
     name: str
-    images: tuple[Path, ...]  # one file or DICOM folder for each group of channels
+    images: tuple[Path, ...]  # one file or DICOM folder for each of the cases' channels
     masks: tuple[MaskFile | None, ...] = ()  # None where the observer did not outline the case
     patient: str | None = None
 
@@ -27,30 +30,30 @@ class Case:
 @dataclass(frozen=True)
 class Cases:
     observers: tuple[str, ...]
+    channels: tuple[str, ...]  # what each image column or folder is called; empty text if it has no name of its own
     cases: list[Case]
     notes: list[str] = field(default_factory=list)
 
-    def in_order_of(self, observers: tuple[str, ...]) -> "Cases":
-        """With the masks in a run's order: by name if the names are the same, else as they stand."""
-        if len(observers) != len(self.observers):
-            raise InputError(
-                f"The run has the observers {', '.join(observers)}, but the cases have "
-                f"{', '.join(self.observers) or 'none'}. Give one column or folder for each of the run's."
-            )
-        if set(observers) != set(self.observers):
-            note = f"{', '.join(self.observers)} are taken to be the run's {', '.join(observers)}, in that order."
-            return Cases(observers, self.cases, [*self.notes, note])
-        order = [self.observers.index(name) for name in observers]
-        return Cases(
-            observers, [replace(case, masks=tuple(case.masks[k] for k in order)) for case in self.cases], self.notes
-        )
+
+def names_patient(column: str) -> bool:
+    """Whether a column's or a placeholder's name is a way to write "patient"."""
+    return bool(_PATIENT.fullmatch(re.sub(r"[\W_]", "", column.casefold())))
 
 
-def split_structures(text: str) -> tuple[str, tuple[str, ...]]:
-    """`file#A#B` as the file and the structures' names. A # before the last folder is part of the path."""
-    folder, slash, name = text.rpartition("/")
-    file, *structures = name.split("#")
-    # In scan#2.png the # is part of the name.
-    if structures and structures[-1].lower().endswith(SUFFIXES):
+def as_path(text: str, folder: Path = Path()) -> Path:
+    """A path as it is typed on any system."""
+    text = text.replace("\\", "/")
+    return folder / (Path(text).expanduser() if text.startswith("~/") else text)
+
+
+def split_structures(text: str, folder: Path = Path()) -> tuple[str, tuple[str, ...]]:
+    """`file#A#B` as the file and the structures' names. A path may hold a #, and a name a slash."""
+    parts = text.split("#")
+    if len(parts) == 1 or parts[-1].lower().endswith(SUFFIXES) or os.path.lexists(as_path(text, folder)):
         return text, ()
-    return folder + slash + file, tuple(structures)
+    for k in range(1, len(parts)):
+        file = "#".join(parts[:k]).rstrip()
+        ends_the_path = not re.search(r"[/\\]", "".join(parts[k:]))
+        if file.lower().endswith(SUFFIXES) or ends_the_path or os.path.lexists(as_path(file, folder)):
+            return file, tuple(parts[k:])
+    return text, ()

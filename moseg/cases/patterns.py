@@ -8,7 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from core.app.errors import InputError
-from moseg.cases.case import Case, Cases, MaskFile, split_structures
+from moseg.cases.case import Case, Cases, MaskFile, names_patient, split_structures
+from moseg.cases.matching import words_of
+from moseg.io.dicom.files import is_dicom
 from moseg.io.suffixes import SUFFIXES, stem
 
 Found = list[tuple[dict[str, str], Path]]  # the placeholders' values, and the file
@@ -38,14 +40,22 @@ def match_cases(images: Sequence[str], observers: Sequence[str] = ()) -> Cases:
         own = (
             MaskFile(found[k], chosen) if k in found else None for found, (_, chosen) in zip(masks, places, strict=True)
         )
-        cases.append(Case(names[k], (path, *(found[k] for found in channels)), tuple(own), values.get("patient")))
-    return Cases(_observer_names(observers), cases, notes)
+        patient = next((value for name, value in values.items() if names_patient(name)), None)
+        cases.append(Case(names[k], (path, *(found[k] for found in channels)), tuple(own), patient))
+    observer_names = _distinct_names(observers) or tuple(f"observer {k + 1}" for k in range(len(observers)))
+    channel_names = _distinct_names(images) or ("", *(str(k + 1) for k in range(1, len(images))))
+    return Cases(
+        ("observer",) if len(observers) == 1 else observer_names,
+        tuple("".join(word for word in words_of(name) if word not in ("image", "images")) for name in channel_names),
+        cases,
+        notes,
+    )
 
 
 def entries(folder: Path) -> list[Path]:
     """The scans, masks and sub-folders (DICOM series) in a folder."""
     shown = (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "__MACOSX")))
-    return [path for path in shown if path.is_dir() or path.name.lower().endswith(SUFFIXES)]
+    return [path for path in shown if path.is_dir() or path.name.lower().endswith(SUFFIXES) or is_dicom(path)]
 
 
 def _find(place: str) -> Found:
@@ -116,16 +126,14 @@ def _word_runs(name: str) -> set[str]:
     return {name} | {name[first.start() : last.end()] for k, first in enumerate(words) for last in words[k:]}
 
 
-def _observer_names(places: Sequence[str]) -> tuple[str, ...]:
-    """What tells the places apart."""
+def _distinct_names(places: Sequence[str]) -> tuple[str, ...]:
+    """What tells the places apart, if words do."""
     words = [re.findall(r"[^\W_][\w-]*", _PLACEHOLDER.sub("/", place)) for place in places]
-    if len(words) == 1:
-        return ("observer",)
+    if len(words) < 2:
+        return ()
     start, end = (
         next((k for k, column in enumerate(zip(*lists, strict=False)) if len(set(column)) > 1), 0)
         for lists in (words, [one[::-1] for one in words])
     )
     names = tuple(" ".join(dict.fromkeys(one[start : len(one) - end])) for one in words)
-    return (
-        names if all(names) and len(set(names)) == len(names) else tuple(f"observer {k + 1}" for k in range(len(names)))
-    )
+    return names if all(names) and len(set(names)) == len(names) else ()

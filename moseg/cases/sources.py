@@ -7,14 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.app.errors import InputError
-from core.app.files import Place, as_paths
+from core.app.files import Place, as_paths, visible_files
 from moseg.cases.case import Case, Cases
+from moseg.cases.matching import match_channels
 from moseg.cases.patterns import entries, is_pattern, match_cases
 from moseg.cases.table import read_table
-from moseg.io.dicom import holds_series
-from moseg.io.suffixes import stem
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+from moseg.io.dicom.files import is_dicom, is_scan, read_dataset
+from moseg.io.dicom.frames import frames_of
+from moseg.io.scans import opening
+from moseg.io.suffixes import DICOM_SUFFIXES, stem
+from moseg.settings import TABLE_SUFFIXES
 
 
 def find_cases(
@@ -28,25 +30,46 @@ def find_cases(
     raise InputError("Give either a table of cases, or both --images and --observers.")
 
 
-def find_scans(inputs: Place | Sequence[Place]) -> list[Case]:
-    """Cases to predict: scans, DICOM series, folders of either, patterns and tables."""
+def find_scans(inputs: Place | Sequence[Place], channels: tuple[str, ...] = ()) -> Cases:
+    """Cases to predict: scans, DICOM series, folders of either, patterns and tables. `channels` are the run's."""
     named: list[Case] = []
     paths: list[Path] = []
+    notes: list[str] = []
     for path in as_paths(inputs):
         if is_pattern(str(path)):
             named += match_cases([str(path)]).cases
-        elif path.suffix.lower() in _TABLE_SUFFIXES:
-            named += read_table(path).cases
-        elif path.is_dir() and not holds_series(path):
-            if not (inside := entries(path)):
-                raise InputError(f"{path} holds no scans. Check the folder.")
-            paths += inside
+        elif path.suffix.lower() in TABLE_SUFFIXES:
+            table = match_channels(replace(read_table(path), notes=[]), channels)
+            named += table.cases
+            notes += table.notes
+        elif path.is_dir():
+            paths += _scans_in(path, notes)
         else:
             paths.append(path)
     loose = [Case(stem(path.resolve() if path.is_dir() else path), (path,)) for path in paths]
     counts = Counter(case.name for case in loose)
     # Where every scan is called image.png, its folder is the case.
-    return named + [replace(c, name=c.images[0].absolute().parent.name) if counts[c.name] > 1 else c for c in loose]
+    loose = [replace(c, name=c.images[0].absolute().parent.name) if counts[c.name] > 1 else c for c in loose]
+    return Cases((), channels, named + loose, notes)
+
+
+def _scans_in(folder: Path, notes: list[str]) -> list[Path]:
+    """The folder itself if it is a DICOM series, else each scan in it."""
+    with opening(folder):
+        headers = {file: read_dataset(file, pixels=False) for file in visible_files(folder) if is_dicom(file)}
+        images = {file: header for file, header in headers.items() if is_scan(header)}
+        positioned = [file for file, header in images.items() if frames_of(file, header)[0].is_positioned]
+    others = [path for path in entries(folder) if path not in headers]
+    sizes = Counter(images[file].get("SeriesInstanceUID") for file in positioned)
+    slices = [file for file in positioned if sizes[images[file].get("SeriesInstanceUID")] > 1]
+    if len(slices) > len(others) or (len(images) == 1 and not others):
+        if ignored := [path for path in others if not path.name.lower().endswith(DICOM_SUFFIXES)]:
+            notes.append(f"{folder} is read as a DICOM series. {len(ignored)} more are ignored: {ignored[0].name}, ...")
+        return [folder]
+    found = sorted([*others, *(file for file in images if file not in slices)]) + [folder] * bool(slices)
+    if not found:
+        raise InputError(f"{folder} holds no scans. Check the folder.")
+    return found
 
 
 def name_problems(cases: Sequence[Case]) -> list[str]:

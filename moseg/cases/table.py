@@ -1,88 +1,50 @@
 """The table of cases, as people and spreadsheets save it."""
 
-import csv
-import io
-import os
-import re
 from pathlib import Path
 
 from core.app.errors import InputError
-from moseg.cases.case import Case, Cases, MaskFile, split_structures
-from moseg.io.suffixes import SUFFIXES
-
-MAX_BYTES = 10_000_000
-_NOTHING = {"", "-", "na", "n/a", "#n/a", "none", "null", "nan"}
-_CHANNEL = re.compile(r"image([ _-].+|\d+)?")
+from moseg.cases.case import Case, Cases, MaskFile, as_path, split_structures
+from moseg.cases.columns import NOTHING, channel_name, find_columns, is_header
+from moseg.io.spreadsheet import Rows, read_sheets
 
 
 def read_table(path: Path) -> Cases:
     """Columns `case`, `image` (more channels in `image_*`), optionally `patient`, and one for each observer."""
-    header, rows = _rows(path)
-    keys = [name.casefold() for name in header]
-    if repeated := sorted({key for key in keys if key and keys.count(key) > 1}):
-        raise InputError(f"{path}: the column {repeated[0]!r} appears twice. Give each column its own name.")
-
-    def located(cell: str) -> Path:
-        return path.parent / Path(cell).expanduser() if cell.startswith("~/") else path.parent / cell
-
-    def names_file(cell: str) -> bool:
-        return bool(cell) and (
-            any(suffix in cell.lower() for suffix in SUFFIXES) or os.path.lexists(located(split_structures(cell)[0]))
-        )
+    header, rows = _header_and_rows(path)
+    columns = find_columns(path, header, [row for _, row in rows])
 
     def mask(cell: str) -> MaskFile | None:
-        file, structures = split_structures(cell)
-        return None if cell.casefold() in _NOTHING else MaskFile(located(file), structures)
-
-    rest = [k for k, key in enumerate(keys) if key not in ("case", "patient")]
-    for _, row in rows:
-        for k in rest:
-            row[k] = row[k].replace("\\", "/")
-    files = [k for k in rest if keys[k] == "image" or any(names_file(row[k]) for _, row in rows)]
-    if nameless := [k for k in files if not keys[k]]:
-        raise InputError(f"{path}: column {nameless[0] + 1} lists files but has no header. Name it after its observer.")
-    channels = [k for k in files if _CHANNEL.fullmatch(keys[k])]
-    observers = [k for k in files if k not in channels]
-    notes = [
-        f"{path}: the column {header[k]!r} names no files and is ignored." for k in rest if keys[k] and k not in files
-    ]
+        file, structures = split_structures(cell, path.parent)
+        return None if cell.casefold() in NOTHING else MaskFile(as_path(file, path.parent), structures)
 
     cases, faults = [], []
+    needed = [k for k in (columns.case, columns.patient, *columns.channels) if k is not None]
     for line, row in rows:
-        needed = [k for k, key in enumerate(keys) if key in ("case", "patient") or k in channels]
-        if not channels or not all(row[k] for k in needed):
-            empty = next((header[k] for k in needed if not row[k]), "image")
-            faults.append(f"{path}, line {line}: {empty!r} is empty. Fill it in or remove the row.")
+        if empty := [header[k] for k in needed if not row[k]] + ["image"] * (not columns.channels):
+            faults.append(f"{path}, line {line}: {empty[0]!r} is empty. Fill it in or remove the row.")
             continue
-        patient = row[keys.index("patient")] if "patient" in keys else None
-        images, masks = tuple(located(row[k]) for k in channels), tuple(mask(row[k]) for k in observers)
-        cases.append(Case(row[keys.index("case")], images, masks, patient))
+        images = tuple(as_path(row[k], path.parent) for k in columns.channels)
+        masks = tuple(mask(row[k]) for k in columns.observers)
+        cases.append(Case(row[columns.case], images, masks, None if columns.patient is None else row[columns.patient]))
     if faults or not cases:
         raise InputError("\n".join(faults) or f"{path} has a header but no cases. Add a row for each scan.")
-    return Cases(tuple(header[k] for k in observers), cases, notes)
+    observers = tuple(header[k] for k in columns.observers)
+    return Cases(observers, tuple(channel_name(header[k]) for k in columns.channels), cases, columns.notes)
 
 
-def _rows(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, wherever it stands, and the numbered rows under it, all of one length."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB. Give the table of cases, not a scan.")
-        text = path.read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-            for k, (_, header) in enumerate(rows):
-                keys = [cell.casefold() for cell in header]
-                if "case" in keys and any(map(_CHANNEL.fullmatch, keys)):
-                    body = [(line, row) for line, row in rows[k + 1 :] if any(row) and row != header]
-                    width = max(len(row) for _, row in rows[k:])
-                    return _padded(header, width), [(line, _padded(row, width)) for line, row in body]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give a CSV table, or --images and --observers.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f'{path} is not UTF-8 text. In Excel, save it as "CSV UTF-8".') from error
-    raise InputError(f"{path} has no header with the columns case and image. Start it with: case,image,NAME1,NAME2")
-
-
-def _padded(row: list[str], width: int) -> list[str]:
-    return row + [""] * (width - len(row))
+def _header_and_rows(path: Path) -> tuple[list[str], Rows]:
+    """The header, wherever it stands, and the rows under it, all of one length."""
+    tables = {}
+    for title, rows in read_sheets(path):
+        if (start := next((k for k, (_, row) in enumerate(rows) if is_header(row)), None)) is not None:
+            tables[title] = rows[start:]
+            if not title:
+                break
+    if not tables:
+        raise InputError(f"{path} has no header with the columns case and image. Start it with: case,image,NAME1,NAME2")
+    if len(tables) > 1:
+        raise InputError(f"{path} has cases on several sheets ({', '.join(tables)}). Save the one you mean by itself.")
+    (rows,) = tables.values()
+    width = max(len(row) for _, row in rows)
+    (_, header), *body = ((line, row + [""] * (width - len(row))) for line, row in rows)
+    return header, [(line, row) for line, row in body if any(row) and row != header]

@@ -59,7 +59,7 @@ def check(
         from moseg.reporting.plots import sample
         from moseg.reporting.report import write_page
 
-        samples = [sample(dataset.load(entry)) for entry in worst]
+        samples = [sample(dataset.load(entry)) for entry in worst if dataset.may_be_shown]
         write_page(
             Path(output),
             dataset.observers,

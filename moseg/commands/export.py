@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +38,7 @@ def export(run: Place | Run, output: Place) -> Path:
         axis: step * torch.export.Dim(name) if step > 1 else torch.export.Dim(name)
         for axis, (name, step) in enumerate(zip("xyz", plan.multiple, strict=False), 2)
     }
-    example = torch.zeros(2, plan.channels, *(2 * side for side in plan.patch))
+    example = torch.zeros(2, plan.inputs, *(2 * side for side in plan.patch))
     ensemble = _Ensemble(model).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -50,6 +51,7 @@ def export(run: Place | Run, output: Place) -> Path:
             verbose=False,
         )
     assert program is not None
+    _remove_provenance(program.model)
     program.model.metadata_props["moseg"] = description
     with replacing(path) as partial:
         program.save(partial, external_data=False)
@@ -57,26 +59,43 @@ def export(run: Place | Run, output: Place) -> Path:
     return path
 
 
+def _remove_provenance(model: Any) -> None:
+    """The exporter notes, on every node and value, the Python lines that made it, with their files' paths."""
+    for graph in [*model.graphs(), *model.functions.values()]:
+        values = [*graph.inputs, *getattr(graph, "initializers", {}).values()]
+        for part in [model, graph, *graph, *values, *(value for node in graph for value in node.outputs)]:
+            part.metadata_props.clear()
+            part.doc_string = None
+
+
 def _description(run: Run) -> dict[str, object]:
     plan = run.plan
-    axes = [name for k, name in enumerate("RAS") if k != plan.last_axis] + ["RAS"[plan.last_axis]]
     return {
         "steps": [
             "Arrange the scan as (batch, channels, *axes), each axis running towards the side named in `axes`. "
             "A 2D network takes a volume's slices along the last axis as its batch.",
             "Normalise each channel. With a window (low, high, mean, deviation): clip, subtract and divide. "
             "With null: subtract the scan's mean and divide by its standard deviation.",
+            "If the channel has `limits`, voxels beyond them are clipped first and count for neither. A limit is "
+            "the median plus its number times the range from the 2nd to the 98th percentile, all taken over the "
+            "voxels above the 0.5th percentile.",
             "Resample linearly to `spacing`, keeping the extent; average first along an axis that shrinks over "
             "1.5 times.",
+            "For each of `sides` (axis, reach), append a channel: the index along that axis minus the body's centre, "
+            "over the reach, clipped to -1 and 1. The centre is the mean index of the voxels of the first channel "
+            "that are at least 15% of the way from its 1st to its 99th percentile.",
             "Pad with zeros, half before (rounded down) and half after, to at least `least_size` and a multiple "
             "of `multiple_of`.",
             "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and "
             "resample it back.",
             "The background's probability is 1 minus the labels' sum. Each voxel takes the most probable.",
         ],
-        "axes": ["right", "down"] if plan.pictures else axes,
+        "axes": ["right", "down"] if plan.pictures else plan.axes,
         "channels": plan.channels,
+        "channel_names": run.channels,
         "windows": plan.windows,
+        "limits": plan.limits,
+        "sides": plan.sides,
         "spacing": plan.spacing,
         "least_size": plan.patch,
         "multiple_of": plan.multiple,

@@ -8,18 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from core.app.device import choose_device
 from core.app.errors import InputError
 from core.app.files import Place, claimed, filling, new_run_folder
 from core.app.memory import keep_freed_memory
-from core.app.progress import Listener, Progress, silent
+from core.app.progress import Listener, Progress, counted, silent
+from core.app.records import RECORD
+from moseg.cases.case import Cases
 from moseg.cases.phantoms import write_phantoms
 from moseg.cases.sources import find_cases
 from moseg.cases.validation import validate
 from moseg.commands.folds import Folds
-from moseg.commands.preparation import CACHE, prepare_run
+from moseg.commands.preparation import prepare_run
 from moseg.runs import Run, open_run
 from moseg.settings import DEMO_MINUTES, Reading, Settings
+from moseg.training.cache import CACHE, Cache
 from moseg.training.processes import Processes
 
 EXAMPLES = "synthetic-cases"
@@ -49,46 +54,132 @@ def train(
     started = time.monotonic() if started is None else started
     settings, reading = Settings(**options), Reading(tuple(structures), object)
     demo = table is None and not images and not observers
+    if demo and reading.structures:
+        raise InputError(f"There are structures ({', '.join(structures)}) but no cases. Name the table first.")
     if demo and settings.minutes is None and settings.steps is None:
         settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
     processes = Processes(choose_device(device))
+
+    def prepare_from(cases: Cases, folder: Path) -> Path:
+        dataset = validate(cases, reading, progress, for_run_folder=True)
+        dataset.require_sound()
+        for note in dataset.notes:
+            progress(Progress(f"Note: {note}", notice=True))
+        return prepare_run(folder, dataset, settings, processes.device, demo, progress).folder
 
     with processes, ExitStack() as held:
 
         def prepare() -> Path:
             cases = None if demo else find_cases(table, images=images, observers=observers)
+            if output is not None:
+                _clear_unstarted(Path(output))
             folder = held.enter_context(new_run_folder(output, "moseg-run"))
-            if cases is None:
-                with filling(folder / EXAMPLES) as partial:
-                    write_phantoms(partial)
-                cases = find_cases(folder / EXAMPLES / "cases.csv")
-            dataset = validate(cases, reading, progress)
-            dataset.require_sound()
-            for note in dataset.notes:
-                progress(Progress(f"Note: {note}", notice=True))
-            return prepare_run(folder, dataset, settings, processes.device, demo, progress).folder
+            if cases is not None:
+                return prepare_from(cases, folder)
+            with filling(folder / EXAMPLES) as partial:  # they appear only after the run's record
+                return prepare_from(find_cases(write_phantoms(partial)), folder)
 
         return _complete(processes.from_leader(prepare), processes, started, progress)
 
 
-def resume(run: Place, *, device: str = "auto", progress: Listener = silent, started: float | None = None) -> Run:
-    """Continue an interrupted run, with its own settings and for the rest of its time."""
+def resume(
+    run: Place,
+    table: Place | None = None,
+    *,
+    images: Place | Sequence[Place] = (),
+    observers: Sequence[Place] = (),
+    device: str = "auto",
+    progress: Listener = silent,
+    started: float | None = None,
+    **options: Any,
+) -> Run:
+    """Continue an interrupted run, with its own cases and settings and for the rest of its time.
+
+    The arguments of the interrupted `train` may be repeated. They are checked to be the same, and if the run was
+    stopped before it had read its cases, it starts again from them.
+    """
     started = time.monotonic() if started is None else started
-    processes = Processes(choose_device(device))
-    if (opened := open_run(run)).finished:
-        shutil.rmtree(opened.folder / CACHE, ignore_errors=True)  # a kill at the very end leaves it
-        progress(Progress(f"{run} has already finished.", notice=True))
-        return opened
+    folder, has_cases = Path(run), table is not None or bool(images) or bool(observers)
+    if not (folder / RECORD).exists() and _is_unstarted(folder):
+        if not has_cases:
+            raise InputError(f'{folder} was stopped before its training began. Repeat the first command: -o "{folder}"')
+        options |= {"images": images, "observers": observers, "device": device, "progress": progress}
+        return train(table, output=folder, started=started, **options)
+    processes, opened = Processes(choose_device(device)), open_run(folder)
+    _require_same_options(opened, options)
+
     with processes, ExitStack() as held:
-        processes.from_leader(lambda: held.enter_context(claimed(opened.folder)))
-        return _complete(opened.folder, processes, started, progress)
+
+        def check() -> None:
+            if not opened.finished:
+                held.enter_context(claimed(folder))
+                _require_whole(opened)
+            if has_cases:
+                _require_same_cases(opened, find_cases(table, images=images, observers=observers), progress)
+
+        processes.from_leader(check)
+        if not opened.finished:
+            return _complete(folder, processes, started, progress)
+    shutil.rmtree(folder / CACHE, ignore_errors=True)  # a kill at the very end leaves it
+    progress(Progress(f"{folder} has already finished.", notice=True))
+    return opened
+
+
+def _is_unstarted(folder: Path) -> bool:
+    """Whether it holds what a kill leaves before the run's record is written: hidden files, and perhaps a cache."""
+    shown = [path.name for path in folder.glob("[!.]*")]
+    return folder.is_dir() and (not shown or (shown == [CACHE] and Cache(folder / CACHE).is_finished()))
+
+
+def _clear_unstarted(folder: Path) -> None:
+    if (folder / CACHE).exists() and _is_unstarted(folder):
+        with claimed(folder):
+            shutil.rmtree(folder / CACHE)
+
+
+def _require_same_options(run: Run, options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        own = getattr(run.reading if hasattr(run.reading, name) else run.settings, name)
+        same = tuple(value) == own if name == "structures" else value == own or (name == "p" and value == run.p)
+        if not same:
+            raise InputError(
+                f"{run.folder} was started with {name} {own or 'unset'}, not {value}, and a run keeps its settings. "
+                "Resume it without that option, or train a new run."
+            )
+
+
+def _require_whole(run: Run) -> None:
+    Cache(run.folder / CACHE).require_whole(len(run.groups))
+    for fold in range(len(run.histories)):
+        run.network(fold, choose_device("cpu"))
+    if run.synthetic and not (run.folder / EXAMPLES).exists():
+        with filling(run.folder / EXAMPLES) as partial:
+            write_phantoms(partial)
+
+
+def _require_same_cases(run: Run, cases: Cases, progress: Listener) -> None:
+    dataset = validate(cases, run.reading, progress)
+    dataset.require_sound()
+    entries, cache = dataset.entries, Cache(run.folder / CACHE)
+    same = dataset.observers == run.observers and tuple(entry.group for entry in entries) == run.groups
+    if same and run.finished:  # it has no masks to compare any more
+        same = all(map(run.has_seen_scan, entries))
+    elif same:
+        pairs = ((dataset.load(entries[k]), cache.load(k)) for k in counted(range(len(entries)), progress, "Comparing"))
+        same = all(
+            np.array_equal(given.masks, own.masks) and np.array_equal(given.scan.data, own.scan.data, equal_nan=True)
+            for given, own in pairs
+        )
+    if not same:
+        raise InputError(
+            f"These are not the cases that {run.folder} was started with, and a run keeps its cases. "
+            f'Train a new run on them, or continue this one with only: moseg train --resume "{run.folder}"'
+        )
 
 
 def _complete(folder: Path, processes: Processes, started: float, progress: Listener) -> Run:
     if not (folder / CACHE).is_dir():
-        raise InputError(
-            f"{folder / CACHE} is missing. Every machine must see the whole run folder; if it is gone, train again."
-        )
+        raise InputError(f"{folder / CACHE} is missing here. Every machine must see the whole run folder.")
     keep_freed_memory()
     run = open_run(folder)
     try:

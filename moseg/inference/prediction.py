@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from core.app.errors import InputError
 from moseg.io.volume import Volume
 from moseg.planning.plan import Plan
 from moseg.planning.transforms import resample
@@ -39,7 +40,9 @@ class Prediction:
 
 def mixed(maps: Tensor, position: float) -> Tensor:
     """`(p, ...)` at a position from 0 to 1. Between two outputs, cross-entropy's optimum is their mixture."""
-    lower, part = divmod(round(position * (len(maps) - 1), 9), 1)
+    if not 0 <= position <= 1:
+        raise InputError(f"The position is {position}. Give a number from 0 to 1.")
+    lower, part = divmod(round(float(position) * (len(maps) - 1), 9), 1)
     result = maps[int(lower)].float()
     return result.mul_(1 - part).add_(maps[int(lower) + 1], alpha=part) if part else result
 

@@ -8,7 +8,6 @@ from monai.inferers import sliding_window_inference
 from torch import Tensor
 
 from core.app.device import fast_dtype
-from moseg.inference.prediction import Prediction
 from moseg.io.volume import Volume
 from moseg.networks.network import Network
 from moseg.planning.plan import Plan
@@ -44,9 +43,9 @@ class _Ensemble:
 
 
 @torch.no_grad()
-def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
-    """Floats exist for one slab at a time, so a large scan stays small."""
-    image, p, device = plan.prepare(scan), len(networks[0].order), networks[0].order.device
+def infer(plan: Plan, networks: list[Network], image: Tensor) -> Tensor:
+    """A prepared scan's `Prediction.maps`. Floats exist for one slab at a time, so a large scan stays small."""
+    p, device = len(networks[0].order), networks[0].order.device
     maps = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
     ensemble = _Ensemble(networks, device)
     window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(maps))
@@ -73,12 +72,12 @@ def infer(plan: Plan, networks: list[Network], scan: Volume) -> Prediction:
             assert isinstance(slab, Tensor)
             outputs[:, :, done:end] = slab[:, :, done - start : end - start].round_()
             done = end
-    return Prediction(plan, scan, maps.unflatten(0, (p, -1)))
+    return maps.unflatten(0, (p, -1))
 
 
 def memory_to_infer(plan: Plan, p: int, scan: Volume) -> float:
     """Bytes, up to the masks on the scan's grid: the network's window, then the working grid, then the scan's own."""
-    working = prod(plan.working_shape(scan)) * (4 * plan.channels + p * len(plan.labels) + 4)
+    working = prod(plan.working_shape(scan)) * (4 * plan.inputs + p * len(plan.labels) + 4)
     return 1e9 + working + prod(scan.shape) * (4 * len(scan.data) + p + 4 + 8 * (len(plan.labels) > 1))
 
 

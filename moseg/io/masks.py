@@ -1,107 +1,84 @@
-"""Reading one mask file as whole numbers on its scan's grid."""
+"""Reading one mask file onto its scan's grid. What its values mean is for the whole data set to decide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-from scipy import ndimage
 
 from core.app.errors import InputError
-from moseg.io.scans import opening, picture_frames, read_volume
-from moseg.io.segments import chosen_labels, named_segments
+from moseg.io.alignment import align_mask, is_unplaced
+from moseg.io.dicom.identity import conflict
+from moseg.io.pictures import read_pixels
+from moseg.io.scans import opening, read_volume
+from moseg.io.structures import chosen_names, label_map, stored_segments
 from moseg.io.suffixes import PICTURE_SUFFIXES
-from moseg.io.volume import Volume, align
-from moseg.settings import MAX_LABELS
-
-WHITE = 255
+from moseg.io.volume import Identity, Volume
 
 
 @dataclass(frozen=True)
 class StoredMask:
-    """A mask's values before the whole data set decides what they mean."""
+    values: np.ndarray  # (x, y, z): numbers, a palette's indices, or colours as 0xRRGGBB
+    is_picture: bool = False
+    is_rgb: bool = False
+    palette: np.ndarray | None = None  # each index's colour as 0xRRGGBB
+    clear: np.ndarray | None = None  # where a picture is transparent, if anywhere
+    lossy: bool = False
+    names: tuple[str, ...] = ()  # of the structures that the values 1, 2, ... stand for
+    identity: Identity | None = None
+    grid: Volume | None = None  # the file's own, without its voxels; None if it does not say where it lies
 
-    voxels: np.ndarray  # (x, y, z)
-    values: tuple[int, ...]  # those that occur, rising
-    light_border: float | None  # for a picture, the share of its border that has its highest value, unless that is 0
 
-
-def read_mask(path: Path, scan: Volume, structures: tuple[str, ...]) -> StoredMask:
-    border = None
+def read_mask(path: Path, scan: Volume, structures: tuple[str, ...] = ()) -> StoredMask:
+    """`structures` are taken from a file that has named ones. Any other file is read whole."""
     with opening(path):
         if path.suffix.lower() in PICTURE_SUFFIXES:
-            stored = np.stack([_picture_values(frame) for frame in picture_frames(path)]).T
-            voxels = align(Volume(_whole_numbers(stored, path)[None]), scan, path)
-            rim = np.concatenate([voxels[[0, -1]].ravel(), voxels[:, [0, -1]].ravel()])
-            border = float((rim == max(voxels.max(), 1)).mean())
-        elif (segments := named_segments(path, scan)) is not None:
-            voxels = chosen_labels(segments, structures, path, scan.shape)
-        else:
-            volume = read_volume(path)
-            if len(volume.data) > 1:
-                raise InputError(f"{path} has {len(volume.data)} channels. Save the mask as one label map.")
-            voxels = align(Volume(_whole_numbers(volume.data[0], path)[None], volume.affine), scan, path)
-    return StoredMask(voxels, tuple(_distinct(voxels).tolist()), border)
+            return _picture(path, scan)
+        if (segments := stored_segments(path, scan)) is not None:
+            names = chosen_names(segments, structures, path)
+            values = label_map(segments, names, scan.shape)
+            return StoredMask(values, names=names, identity=segments.identity, grid=scan.grid)
+        return _label_map(path, scan)
 
 
-def _distinct(voxels: np.ndarray) -> np.ndarray:
-    """np.unique, quick on long runs of one value."""
-    flat = voxels.ravel(order="K")
-    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
+def _label_map(path: Path, scan: Volume) -> StoredMask:
+    volume = read_volume(path)
+    if len(volume.data) > 1:
+        raise InputError(f"{path} has {len(volume.data)} channels. Save the mask as one label map.")
+    if volume.series and scan.series and (cause := conflict(volume.series.identity, scan.series.identity)):
+        raise InputError(f"{path} is of {cause} than its scan. Check that it belongs to this case.")
+    if volume.data.dtype.kind == "f":
+        volume = replace(volume, data=np.nan_to_num(volume.data, posinf=0, neginf=0))
+    says_where = not is_unplaced(volume) or np.allclose(volume.placement, scan.placement)
+    return StoredMask(align_mask(volume, scan, path), grid=volume.grid if says_where else None)
 
 
-def _picture_values(frame: Image.Image) -> np.ndarray:
-    if len(frame.getbands()) == 1 and frame.mode not in "P1":
-        return np.asarray(frame)
-    red, green, blue, alpha = np.moveaxis(np.asarray(frame.convert("RGBA")), -1, 0)
-    if (red == green).all() and (red == blue).all():
-        values = red
-    else:
-        values = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
-        colours = len(_distinct(values))
-        if colours <= 2:
-            values = np.asarray(frame.convert("L"))
-        elif frame.mode == "P" and colours <= MAX_LABELS:
-            values = np.asarray(frame)
-        elif colours > MAX_LABELS or not _piecewise_constant(values):
-            values = np.maximum.reduce([red, green, blue])
-    if alpha.min() < 128:  # drawn on a clear layer
-        drawn = alpha >= 128
-        return drawn * np.uint8(WHITE) if not drawn.any() or np.ptp(values[drawn]) == 0 else values * drawn
-    return values
+def _picture(path: Path, scan: Volume) -> StoredMask:
+    def aligned(plane: np.ndarray) -> np.ndarray:
+        return align_mask(Volume(plane[None]), scan, path)
 
-
-def _whole_numbers(voxels: np.ndarray, path: Path) -> np.ndarray:
-    """Labels as they are; a two-tone mask with soft edges as 0 and 255; anything else is a scan."""
-    if voxels.dtype.kind == "f":
-        voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
-        rounded = voxels.round()
-        voxels = rounded if np.abs(voxels - rounded).max() < 1e-3 else voxels
-    values = _distinct(voxels)
-    low, high = float(values[0]), float(values[-1])
-    if low >= 0 and len(values) <= MAX_LABELS + 1 and (values % 1 == 0).all():
-        few = len(values) <= 3 or (high <= 16 and len(values) <= 8)
-        if few or _piecewise_constant(voxels):
-            return voxels.astype(np.min_scalar_type(int(high)), copy=False)
-
-    if high > low >= -0.25 * high:
-        shade = (voxels.astype(np.float32) - low) / (high - low)
-        inside, grey = shade >= 0.5, (shade > 0.2) & (shade < 0.8)
-        near_edge = ndimage.maximum_filter(inside, 9) & ~ndimage.minimum_filter(inside, 9)
-        solid = np.count_nonzero(shade >= 0.8), np.count_nonzero(shade <= 0.2)
-        far = shade[~near_edge]
-        clean = not far.size or np.minimum(far, 1 - far).std() < 0.02
-        if clean and grey.sum() <= 3 * min(solid) and len(values) > 2:
-            return inside * np.uint8(WHITE)
-    raise InputError(
-        f"{path} has {len(values):,} different values from {low:g} to {high:g}, so it looks like a scan, not a mask. "
-        f"Check the columns' order; a mask has 0 for the background and at most {MAX_LABELS} labels."
+    pixels = read_pixels(path)
+    values = pixels.values if pixels.palette is not None else pixels.shown()
+    is_rgb = len(values) == 3 and values.dtype == np.uint8
+    if len(values) > 1 and not is_rgb:
+        raise InputError(f"{path} has {len(values)} channels. Save the mask as one label map.")
+    clear = None
+    if (alpha := pixels.alpha) is not None and (transparent := alpha <= alpha.max() // 2).any():
+        clear = aligned(transparent)  # relative to the greatest, since overlays are often drawn half clear
+    return StoredMask(
+        aligned(packed(values) if is_rgb else np.nan_to_num(values[0], posinf=0, neginf=0)),
+        is_picture=True,
+        is_rgb=is_rgb,
+        palette=None if pixels.palette is None else packed(pixels.palette.T),
+        clear=clear,
+        lossy=pixels.lossy,
     )
 
 
-def _piecewise_constant(voxels: np.ndarray) -> bool:
-    """Whether the values between the two extremes come in solid patches, as labels do and soft edges do not."""
-    between, flat = (voxels != voxels.min()) & (voxels != voxels.max()), np.ones(voxels.shape, bool)
-    for axis in range(voxels.ndim):
-        flat &= voxels == np.roll(voxels, 1, axis)
-    return bool(np.count_nonzero(between & flat) >= 0.25 * np.count_nonzero(between))
+def packed(colours: np.ndarray) -> np.ndarray:
+    """Red, green and blue along the first axis, as 0xRRGGBB."""
+    red, green, blue = colours.astype(np.int32)
+    return red << 16 | green << 8 | blue
+
+
+def unpacked(colours: np.ndarray | int) -> np.ndarray:
+    return np.stack([np.right_shift(colours, shift) & 255 for shift in (16, 8, 0)])

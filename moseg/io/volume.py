@@ -1,11 +1,11 @@
-"""Voxels with their place in the patient, and moving them between grids."""
+"""Voxels with their place in the patient."""
 
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from core.app.errors import InputError
 from core.app.memory import require_memory
@@ -17,11 +17,47 @@ _BYTES_TO_READ = 12  # for each value: a reader's own buffer, a conversion, and 
 
 
 @dataclass(frozen=True)
+class Identity:
+    """Whose a DICOM file is, and which images it holds or was drawn on. Never to be stored."""
+
+    patient_id: str
+    patient_name: str
+    other_identifiers: tuple[str, ...]
+    frames_of_reference: frozenset[str]
+    images: frozenset[str]  # series and instance UIDs
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One DICOM frame of a scan."""
+
+    file: Path
+    instance: str
+    frame: int  # within the file, from 0
+    z: float  # its place on the volume's grid; a whole number unless the slices are unevenly spaced
+
+
+@dataclass(frozen=True)
+class Series:
+    """The DICOM files that a volume was read from."""
+
+    slices: tuple[Slice, ...]
+    identity: Identity
+    modality: str
+    positioned: bool  # an X-ray or a screen capture has no place in the patient
+    measured_axes: int  # how many axes have a size from the header: 0, 2 or 3
+    burnt_in_text: bool
+
+
+@dataclass(frozen=True)
 class Volume:
     data: np.ndarray  # (channels, x, y, z); a picture has x across, y down and one z
-    affine: np.ndarray | None = None  # from voxel index to LPS millimetres; None for a picture
-    series: tuple[Path, ...] = ()  # the DICOM file of each z
-    identifiers: tuple[str, ...] = ()  # DICOM's patient ID, then the name and its parts: never to be stored
+    affine: np.ndarray | None = None  # from voxel index to LPS millimetres, as ITK has it; None for a picture
+    path: Path | None = None  # for messages; never to be stored
+    series: Series | None = None
+    nifti_header: Any = None
+    # Where readers disagree, the affine as nibabel or a reader that ignores units has it.
+    other_affine: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,60 +72,76 @@ class Volume:
         return np.linalg.norm(self.placement[:3, :3], axis=0)
 
     @property
+    def grid(self) -> "Volume":
+        """Its shape and place, without the voxels."""
+        return Volume(np.broadcast_to(np.uint8(0), (1, *self.shape)), self.affine)
+
+    @property
+    def modality(self) -> str:
+        return self.series.modality if self.series else ""
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether each channel has a voxel that is neither NaN nor infinite."""
+        return self.data.dtype.kind != "f" or all(np.isfinite(channel).any() for channel in self.data)
+
+    @property
+    def has_default_geometry(self) -> bool:
+        """Whether it has what a library writes when it is given no geometry: steps of 1 from the origin."""
+        return self.affine is not None and np.allclose(np.abs(self.affine), np.eye(4), atol=1e-6)
+
+    @property
+    def measured_axes(self) -> int:
+        """A single slice has an area but no volume, whatever thickness its header gives."""
+        if self.affine is None:
+            return 0
+        return min(self.series.measured_axes if self.series else 3, 2 if 1 in self.shape else 3)
+
+    @property
     def millilitres_per_voxel(self) -> float | None:
-        return None if self.affine is None else abs(float(np.linalg.det(self.affine))) / 1000
+        return abs(float(np.linalg.det(self.placement))) / 1000 if self.measured_axes == 3 else None
+
+    @property
+    def square_millimetres_per_pixel(self) -> float | None:
+        if self.measured_axes != 2 or 1 not in self.shape:
+            return None
+        across, down = np.delete(self.placement[:3, :3], self.shape.index(1), axis=1).T
+        return float(np.linalg.norm(np.cross(across, down)))
+
+    @property
+    def slice_positions(self) -> np.ndarray:
+        """The z of each slice as it was acquired. With uneven steps there are fewer of them than the grid has."""
+        return np.array([one.z for one in self.series.slices]) if self.series else np.arange(self.shape[2])
+
+    def from_slices(self, mask: np.ndarray) -> np.ndarray:
+        """A mask with one plane for each acquired slice, on the grid."""
+        positions = self.slice_positions
+        if np.array_equal(positions, np.arange(self.shape[2])):
+            return mask
+        midpoints = (positions[1:] + positions[:-1]) / 2
+        # Halfway between two slices always goes to the lower, so that each keeps its thickness.
+        return mask[:, :, np.searchsorted(midpoints + 1e-3, np.arange(self.shape[2]))]
+
+    def to_slices(self, mask: np.ndarray) -> np.ndarray:
+        """A mask on the grid, with one plane for each acquired slice."""
+        nearest = self.slice_positions.round().astype(int)
+        return mask if np.array_equal(nearest, np.arange(self.shape[2])) else mask[:, :, nearest]
 
 
 def affine_from(axes: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """`axes` holds each index's step as a column. Both may be 2D."""
     affine, n = np.eye(4), len(origin)
-    affine[:n, :n], affine[:n, 3] = axes, origin
+    affine[:n, :n] = axes
+    affine[:n, 3] = origin
     return affine
 
 
 def require_size(path: Path, shape: tuple[int, ...]) -> None:
     if prod(shape) > MAX_VOXELS:
-        raise InputError(f"{path} has {_by(shape)} values, over the limit of {MAX_VOXELS:,}. Crop or downsample it.")
+        raise InputError(f"{path} has {by(shape)} values, over the limit of {MAX_VOXELS:,}. Crop or downsample it.")
     require_memory(_BYTES_TO_READ * prod(shape), f"Reading {path}", SMALLER)
 
 
-def align(mask: Volume, scan: Volume, path: Path) -> np.ndarray:
-    """The first channel of `mask` on the scan's grid, matched in physical space."""
-    voxels = mask.data[0]
-    if mask.affine is None or scan.affine is None:
-        if mask.shape != scan.shape:
-            raise InputError(
-                f"{path} is {_by(mask.shape)} but its scan is {_by(scan.shape)}. Export it at the scan's size."
-            )
-        return voxels
-
-    to_scan = np.linalg.solve(scan.affine, mask.affine)
-    drift = np.abs(to_scan - np.eye(4))[:3] @ [*mask.shape, 1]
-    if mask.shape == scan.shape and drift.max() < 0.05:
-        return voxels
-
-    def share_inside(indices: np.ndarray) -> float:
-        at = indices @ to_scan[:3, :3].T + to_scan[:3, 3]
-        return float(((at > -1) & (at < scan.shape)).all(1).mean())
-
-    # A whole-scan grid that does not lie on the scan has lost its header, wherever its object happens to fall.
-    lattice = np.indices((6, 6, 6)).reshape(3, -1).T / 5 * (np.array(mask.shape) - 1)
-    same_grid = sorted(mask.shape) == sorted(scan.shape)
-    drawn = np.flatnonzero(voxels)
-    marked = np.stack(np.unravel_index(drawn[:: len(drawn) // 10_000 + 1], mask.shape), 1)
-    if share_inside(lattice) < (0.95 if same_grid else 1e-9) or (len(marked) and share_inside(marked) < 0.99):
-        raise InputError(
-            f"{path} does not lie on its scan: its origin is {_mm(mask.affine)} and the scan's is {_mm(scan.affine)} "
-            "(LPS). Check that it belongs to this scan, and export it again with the scan's geometry."
-        )
-    return ndimage.affine_transform(
-        voxels, np.linalg.inv(to_scan), output_shape=scan.shape, order=0, mode="grid-constant"
-    )
-
-
-def _by(shape: tuple[int, ...]) -> str:
+def by(shape: tuple[int, ...]) -> str:
+    """As in "512 x 512 x 40"."""
     return " x ".join(str(side) for side in (shape[:2] if shape[2:] == (1,) else shape))
-
-
-def _mm(affine: np.ndarray) -> str:
-    return "({:.1f}, {:.1f}, {:.1f}) mm".format(*affine[:3, 3] + 0.0)

@@ -43,11 +43,11 @@ class Network(nn.Module):
         self.register_buffer("order", torch.arange(p))  # of the outputs, from the first observer's end
         if self.conditioned:
             trunks: list[nn.Module] = [
-                core.Conditioned(_untrained(partial(build, plan, plan.channels + observers), self.labels))
+                core.Conditioned(_untrained(partial(build, plan, plan.inputs + observers), self.labels))
             ]
         else:
             copies, outputs = (p, 1) if settings.independent else (1, p)
-            trunks = [_untrained(partial(build, plan, plan.channels), self.labels, outputs) for _ in range(copies)]
+            trunks = [_untrained(partial(build, plan, plan.inputs), self.labels, outputs) for _ in range(copies)]
         self.trunks = nn.ModuleList(trunks)
         self.to(memory_format=self.layout)  # type: ignore[call-overload]
 

@@ -6,9 +6,11 @@ import numpy as np
 from nibabel.orientations import io_orientation
 
 from moseg.cases.validation import Outlined
+from moseg.io.volume import Volume
+from moseg.planning.intensities import Intensities, measure
 from moseg.planning.transforms import Orientation
 
-_SAMPLE = 256
+_SATURATED, _COLOURED_AREA = 0.1, 0.25  # of the range of values between a pixel's channels, and of the picture
 
 
 @dataclass(frozen=True)
@@ -16,22 +18,36 @@ class Fingerprint:
     shape: np.ndarray  # these two in the order of `Orientation.of(scan)`
     spacing: np.ndarray
     axes: np.ndarray  # the anatomical axis of each
-    is_picture: bool
-    lowest: np.ndarray  # of each channel
-    inside: np.ndarray  # (channels, n): a sample of the values under the masks
+    grid: Volume  # without its voxels
+    modality: str  # DICOM's, or empty
+    colour: str
+    channels: list[Intensities]
     thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
 
 
+def colour_of(scan: Volume) -> str:
+    """Either "grey" or "coloured"; or "unclear" for a faint tint, a few marks, or channels that are no colours."""
+    if len(scan.data) == 1:
+        return "grey"
+    if len(scan.data) != 3 or scan.affine is not None:
+        return "unclear"
+    step = max(scan.shape) // 128 + 1
+    pixels = np.nan_to_num(scan.data[:, ::step, ::step, ::step].astype(np.float32))
+    coloured = np.ptp(pixels, axis=0) > _SATURATED * np.ptp(pixels)
+    return "coloured" if coloured.mean() > _COLOURED_AREA else "unclear"
+
+
 def fingerprint(case: Outlined) -> Fingerprint:
-    scan, marked = case.scan, case.masks.any(0)
-    orientation, values = Orientation.of(scan), scan.data[:, marked]
+    scan, marked = case.scan, case.masks.max(0) > 0
+    orientation = Orientation.of(scan)
     surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
     return Fingerprint(
-        orientation.ordered(scan.shape),
-        orientation.ordered(scan.spacing),
-        orientation.ordered(io_orientation(scan.placement)[:, 0]),
-        scan.affine is None,
-        np.fmin.reduce(scan.data, (1, 2, 3)),
-        np.nan_to_num(values[:, :: values.shape[1] // _SAMPLE + 1].astype(np.float32), posinf=0, neginf=0),
-        values.shape[1] / surface if surface else 0,
+        shape=orientation.ordered(scan.shape),
+        spacing=orientation.ordered(scan.spacing),
+        axes=orientation.ordered(io_orientation(scan.placement)[:, 0]),
+        grid=scan.grid,
+        modality=scan.modality,
+        colour=colour_of(scan),
+        channels=[measure(channel, marked) for channel in scan.data],
+        thickness=np.count_nonzero(marked) / surface if surface else 0,
     )

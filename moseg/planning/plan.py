@@ -6,13 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from monai.transforms import NormalizeIntensity
 from torch import Tensor
 
 from core.app.errors import InputError
 from moseg.io.volume import Volume
+from moseg.planning.intensities import apply_window, apply_z_score
+from moseg.planning.sides import body_centre, side_channel
 from moseg.planning.transforms import Orientation, resample
 from moseg.settings import MAX_VOXELS
+
+
+class UnlikeScanError(InputError):
+    """A scan is sound, but not of the kind that the run learnt from."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,24 @@ class Plan:
     spacing: tuple[float, ...]  # one for each of the network's dimensions
     # For a CT channel: low, high, mean and deviation. For any other, None: each scan gets its own z-score.
     windows: tuple[tuple[float, ...] | None, ...]
+    limits: tuple[tuple[float, ...] | None, ...]  # for a z-score: beyond what a value is wild; see apply_z_score
     patch: tuple[int, ...]
     batch: int
     kernels: tuple[tuple[int, ...], ...]  # for each level of the network
     strides: tuple[tuple[int, ...], ...]
     filters: tuple[int, ...]
+    sides: tuple[tuple[int, float], ...] = ()  # the axis and the reach of each side channel; see find_sides
+    other_geometry: bool = False  # the networks learnt from scans laid out by `Volume.other_affine`
+
+    @property
+    def inputs(self) -> int:
+        """The network's input channels."""
+        return self.channels + len(self.sides)
+
+    @property
+    def axes(self) -> list[str]:
+        """Where each axis of the working grid points: to the patient's right, front or head."""
+        return [name for k, name in enumerate("RAS") if k != self.last_axis] + ["RAS"[self.last_axis]]
 
     @property
     def multiple(self) -> tuple[int, ...]:
@@ -40,56 +58,76 @@ class Plan:
         def by(values: tuple[float, ...]) -> str:
             return " x ".join(f"{value:.3g}" for value in values)
 
+        sides = {"R": "left to right", "A": "top to bottom" if self.pictures else "back to front", "S": "foot to head"}
         return (
             f"{self.dims}D, spacing {by(self.spacing)} {'px' if self.pictures else 'mm'}, "
             f"{'CT window' if any(self.windows) else 'z-score'}, {self.batch} patches of {by(self.patch)} a step, "
             f"{self.filters[0]} to {self.filters[-1]} filters"
-        )
+        ) + "".join(f", one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides)
 
     def require_fits(self, scan: Volume, path: Path) -> None:
+        """Refuse a scan that the network cannot take at all."""
         recoloured = self.pictures and {len(scan.data), self.channels} == {1, 3}
         if len(scan.data) != self.channels and not recoloured:
-            raise InputError(
+            raise UnlikeScanError(
                 f"{path} has {len(scan.data)} channels but the run was trained on {self.channels}. "
                 "Give the same channels; several files go in a table's image columns."
             )
         if scan.affine is None and not self.pictures:
-            raise InputError(
+            raise UnlikeScanError(
                 f"{path} has no voxel size, but the run was trained in millimetres. Give NIfTI, NRRD or DICOM."
             )
         if self.dims == 3 and 1 in scan.shape:
-            raise InputError(
+            raise UnlikeScanError(
                 f"{path} is a single slice but the run was trained on volumes. Give the whole volume or series."
             )
+        if not scan.has_numbers:
+            raise UnlikeScanError(f"{path} holds no numbers: every voxel is NaN or infinite. Export the scan again.")
         if prod(self.working_shape(scan)) > MAX_VOXELS:
-            raise InputError(
+            raise UnlikeScanError(
                 f"{path} would be too large at the run's spacing. Check its voxel size, {scan.spacing.round(3)} mm."
             )
 
+    def _laid_out(self, scan: Volume) -> Volume:
+        if self.pictures:
+            return Volume(scan.data)
+        return Volume(scan.data, scan.other_affine) if self.other_geometry and scan.other_affine is not None else scan
+
     def orientation(self, scan: Volume) -> Orientation:
-        return Orientation.of(Volume(scan.data) if self.pictures else scan, self.last_axis)
+        return Orientation.of(self._laid_out(scan), self.last_axis)
+
+    def oriented_grid(self, scan: Volume) -> tuple[np.ndarray, np.ndarray]:
+        """The scan's shape and spacing, in the order of the network's axes."""
+        orientation = self.orientation(scan)
+        return orientation.ordered(scan.shape), orientation.ordered(self._laid_out(scan).spacing)
 
     def working_shape(self, scan: Volume) -> tuple[int, ...]:
-        orientation = self.orientation(scan)
-        shape, spacing = (
-            orientation.ordered(scan.shape),
-            np.ones(3) if self.pictures else orientation.ordered(scan.spacing),
-        )
+        shape, spacing = self.oriented_grid(scan)
         scales = np.append(spacing[: self.dims] / self.spacing, [1] * (3 - self.dims))
         return tuple(np.maximum(1, (shape * np.where(abs(scales - 1) < 0.02, 1, scales)).round()).astype(int).tolist())
 
     def prepare(self, scan: Volume) -> Tensor:
-        """The network's input, `(channels, x, y, z)`."""
+        """The network's input, `(inputs, x, y, z)`."""
+        return self.with_sides(self.resampled(scan))
+
+    def resampled(self, scan: Volume) -> Tensor:
+        """The scan's own channels, normalised and on the working grid."""
         data = torch.from_numpy(self.orientation(scan).apply(scan.data).astype(np.float32, order="C"))
-        if not np.isfinite(scan.data).all():
+        if scan.data.dtype.kind == "f" and not np.isfinite(data.numpy()).all():
             finite = data.isfinite()
             data = data.where(finite, data.where(finite, torch.inf).amin((1, 2, 3), keepdim=True)).nan_to_num(posinf=0)
         if len(data) != self.channels:
             data = data.mean(0, keepdim=True).repeat(self.channels, 1, 1, 1)
-        for channel, window in zip(data, self.windows, strict=True):
+        for channel, window, limits in zip(data, self.windows, self.limits, strict=True):
             if window:
-                channel.clamp_(*window[:2])
-            deviation, mean = (window[3], window[2]) if window else map(float, torch.std_mean(channel, correction=0))
-            for part in channel.chunk(1 + channel.numel() // 2**22):  # the transform makes copies
-                part.copy_(NormalizeIntensity(np.array(mean), np.array(deviation or 1.0))(part))
+                apply_window(channel, window)
+            else:
+                apply_z_score(channel, limits)
         return resample(data, self.working_shape(scan))
+
+    def with_sides(self, image: Tensor) -> Tensor:
+        if not self.sides:
+            return image
+        centre, shape = body_centre(image[0].numpy()), image.shape[1:]
+        ramps = [side_channel(axis, reach, centre, np.arange(shape[axis])) for axis, reach in self.sides]
+        return torch.cat([image, *(torch.from_numpy(ramp).expand(1, *shape) for ramp in ramps)])

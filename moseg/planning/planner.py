@@ -8,6 +8,7 @@ import torch
 
 from core.app.memory import free_memory
 from moseg.planning.fingerprint import Fingerprint
+from moseg.planning.intensities import ct_window, outlier_limits
 from moseg.planning.plan import Plan
 
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
@@ -57,15 +58,19 @@ def make_plan(
     multiple = np.prod(strides, 0)
     sides = tuple((np.round(patch / multiple) * multiple).astype(int).tolist())
 
-    channels = max(len(f.lowest) for f in prints)
+    channels = max(len(f.channels) for f in prints)
+    # A grey picture among coloured ones has one channel for all three.
+    intensities = [[f.channels[k % len(f.channels)] for f in prints] for k in range(channels)]
+    windows = tuple(ct_window(own) if _is_ct(prints, k) else None for k, own in enumerate(intensities))
     return Plan(
         dims=dims,
         channels=channels,
         labels=labels,
-        pictures=prints[0].is_picture,
+        pictures=prints[0].grid.affine is None,
         last_axis=last_axis,
         spacing=tuple(spacing.tolist()),
-        windows=tuple(None if prints[0].is_picture else _ct_window(prints, k) for k in range(channels)),
+        windows=windows,
+        limits=tuple(None if window else outlier_limits(own) for window, own in zip(windows, intensities, strict=True)),
         patch=sides,
         batch=int(np.clip(round(step_voxels / prod(sides)), 2, 32)),
         kernels=kernels,
@@ -87,12 +92,11 @@ def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tu
     return tuple(kernels), tuple(strides)
 
 
-def _ct_window(prints: list[Fingerprint], channel: int) -> tuple[float, ...] | None:
-    """Air at about -1000 marks Hounsfield units, whose absolute values matter."""
-    if not -8200 <= np.median([f.lowest[channel] for f in prints]) <= -900:
-        return None
-    inside = np.concatenate([f.inside[channel] for f in prints])
-    low, high = np.percentile(inside, [0.5, 99.5]).tolist()
-    # The margin keeps the object's edge apart from what surrounds it.
-    margin = max(0.25 * (high - low), 50)
-    return low - margin, high + margin, float(inside.mean()), (high - low + 2 * margin) / 4
+def _is_ct(prints: list[Fingerprint], channel: int) -> bool:
+    """A crop may hold no air, so DICOM's word counts too."""
+    votes = [
+        f.channels[channel].has_air or (channel == 0 and f.modality == "CT")
+        for f in prints
+        if f.grid.affine is not None
+    ]
+    return 2 * sum(votes) > len(prints)

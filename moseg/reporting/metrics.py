@@ -15,6 +15,7 @@ from moseg.reporting.observers import dice
 
 METRICS = ("dice", "surface_dice", "hd95")
 TOLERANCE = 2.0  # for surface Dice: millimetres, or pixels in a picture
+_HEADER_ERROR = 1.001  # a spacing of 2 mm is often stored as 2.000001, which must not put a neighbour out of reach
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def score_case(case: Outlined, masks: Sequence[np.ndarray], group: int) -> CaseS
             to_a, to_b = reach[a], reach[b]
             if to_a is not None and to_b is not None:
                 ways = np.asarray(to_b[on[a]]), np.asarray(to_a[on[b]])
-                close = float((np.concatenate(ways) <= TOLERANCE).mean())
+                close = float((np.concatenate(ways) <= TOLERANCE * _HEADER_ERROR).mean())
                 scores.append((dice(shapes[a], shapes[b]), close, max(float(np.quantile(way, 0.95)) for way in ways)))
             elif to_a is not None or to_b is not None:
                 scores.append((0, 0, diagonal))

@@ -25,7 +25,7 @@ _PAGES = jinja2.Environment(
 
 def write_report(folder: Path, run: Run, scores: Scores, title: str) -> None:
     """report.html and scores.csv."""
-    names, values = run.observers, scores.values
+    names, values = scores.observers, scores.values
     pairs = list(combinations(names, 2))
     rows: list[list[Any]] = []
     for case in scores.cases:
@@ -54,7 +54,7 @@ def write_report(folder: Path, run: Run, scores: Scores, title: str) -> None:
         outputs=list(zip(member_colours(run.p), summarised(values), strict=True)),
         between=list(zip(pairs, summarised(np.stack([case.between for case in scores.cases])), strict=True)),
         fronts=plots.data_address(plots.fronts_plot(values[..., 0], names)),
-        curves=plots.data_address(plots.curves_plot(curves, names)),
+        curves=plots.data_address(plots.curves_plot(curves, run.observers)),
         unit="px" if run.plan.pictures else "mm",
         tolerance=TOLERANCE,
         findings=run.findings if folder == run.folder else sentences(names, scores.differences, scores.groups),

@@ -11,6 +11,8 @@ from moseg.reporting import plots
 from moseg.reporting.metrics import CaseScores, score_case
 from moseg.reporting.observers import Difference, differences
 
+SAMPLES = 3  # cases that a report shows
+
 
 @dataclass
 class Scores:
@@ -18,7 +20,7 @@ class Scores:
 
     observers: tuple[str, ...]
     notes: Sequence[str] = ()
-    most_samples: int = 3
+    most_samples: int = SAMPLES
     cases: list[CaseScores] = field(default_factory=list)
     differences: list[list[Difference]] = field(default_factory=list)
     samples: dict[int, plots.Sample] = field(default_factory=dict)  # by patient

@@ -1,18 +1,23 @@
 """The training cases on disk, inside the run folder, so that memory does not grow with their number."""
 
 import json
+import zlib
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import torch
 
+from core.app.errors import InputError
 from core.app.records import reading
 from moseg.cases.validation import Outlined
 from moseg.io.volume import Volume
 from moseg.planning.plan import Plan
 from moseg.planning.transforms import resample_classes
 
+CACHE = "cache"
 _CENTRES = 256
 
 
@@ -34,19 +39,46 @@ class Cache:
     def prepare(self, index: int, plan: Plan) -> tuple[int, ...]:
         """Write the image and mask channels as one float16 array, with some voxels of each label. Returns its shape."""
         case = self.load(index)
-        image = plan.prepare(case.scan)
+        image = plan.resampled(case.scan)
         masks = resample_classes(plan.orientation(case.scan).apply(case.masks), tuple(image.shape[1:]))
         data = torch.cat([image.clamp_(-1e4, 1e4).half(), masks.half()]).numpy()
         centres = []
         for label in range(1, len(plan.labels) + 1):
             marked = np.flatnonzero((masks.numpy() == label).any(0))
             centres += np.random.default_rng(index).choice(marked, _CENTRES * bool(len(marked))).tolist()
-        data.tofile(self.folder / f"{index}.f16")
-        np.array(centres, np.int64).tofile(self.folder / f"{index}.centres")
+        contents = {"f16": np.ascontiguousarray(data), "centres": np.array(centres, np.int64)}
+        for suffix, array in contents.items():
+            (self.folder / f"{index}.{suffix}").write_bytes(array.data)
+        checksums = {suffix: zlib.crc32(array.data) for suffix, array in contents.items()}
+        (self.folder / f"{index}.json").write_text(json.dumps(checksums))
         return data.shape
 
     def finish(self, shapes: Sequence[tuple[int, ...]]) -> None:
         (self.folder / "shapes.json").write_text(json.dumps(shapes))
+
+    def is_finished(self) -> bool:
+        return (self.folder / "shapes.json").is_file()
+
+    def require_whole(self, cases: int) -> None:
+        """A copy that was cut short lacks files, or has them short or filled with zeros."""
+        shapes = self.shapes()
+        for index in range(cases):
+            with reading(stored := self.folder / f"{index}.npz"), ZipFile(stored) as archive:
+                self._require(archive.testzip() is None, stored)
+            with reading(voxels := self.folder / f"{index}.f16"):
+                self._require(voxels.stat().st_size == 2 * prod(shapes[index]), voxels)
+            with reading(centres := self.folder / f"{index}.centres"):
+                self._require(centres.stat().st_size % (8 * _CENTRES) == 0, centres)
+            if (listed := self.folder / f"{index}.json").exists():  # format 1 had no checksums
+                with reading(listed):
+                    for suffix, checksum in json.loads(listed.read_text()).items():
+                        path = self.folder / f"{index}.{suffix}"
+                        self._require(zlib.crc32(path.read_bytes()) == checksum, path)
+
+    @staticmethod
+    def _require(whole: bool, path: Path) -> None:
+        if not whole:
+            raise InputError(f"{path} is damaged, as by a copy that was cut short. Copy the run again, or train anew.")
 
     def shapes(self) -> list[tuple[int, ...]]:
         path = self.folder / "shapes.json"

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from core.app.device import fast_dtype
 from core.app.errors import InputError
+from core.app.interrupts import uninterrupted
 from core.app.records import read_tensors, reading, write_tensors
 from moseg.runs import Run
 from moseg.training.cache import Cache
@@ -62,20 +63,25 @@ class Trainer:
 
     def train(self, clock: Callable[[], float], checkpoint: Path, report: Callable[[bool], None]) -> None:
         """Step until `clock`, the share of the training that is over, reaches 1. `report` is told if the curve grew."""
-        saved = time.monotonic()
+        saved, between_steps = time.monotonic(), True
         try:
             while (fraction := self.processes.from_leader(clock)) < 1 or not self.steps:
-                self.fraction = min(fraction, 1)
-                self._step()
-                if due := self.processes.leads and self.fraction * _CURVE_POINTS >= len(self.curve) + 1:
-                    self._validate()
+                with uninterrupted():
+                    between_steps = False
+                    self.fraction = min(fraction, 1)
+                    self._step()
+                    if due := self.processes.leads and self.fraction * _CURVE_POINTS >= len(self.curve) + 1:
+                        self._validate()
+                    between_steps = True
                 if self.processes.leads and time.monotonic() - saved > _SAVE_EVERY:
                     self.save(checkpoint)
                     saved = time.monotonic()
                 report(due)
         except KeyboardInterrupt:
-            if self.processes.leads:
-                self.save(checkpoint)
+            # Half a step has moved the batch norms and perhaps some weights. The last checkpoint is then the better.
+            if self.processes.leads and between_steps:
+                with uninterrupted():
+                    self.save(checkpoint)
             raise
         self.fraction = 1.0
         self._validate()

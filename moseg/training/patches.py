@@ -8,19 +8,23 @@ from monai.networks.layers import AffineTransform
 from torch import Tensor
 
 from moseg.planning.plan import Plan
+from moseg.planning.sides import body_centre, side_channel
 from moseg.training.cache import Cache
 
 _ON_OBJECT = 0.5  # the share of patches that are sure to hold some of a label
+_ON_TWIN = 0.25  # with a one-sided structure, of patches that lie at its mirror image
 _WARPED = 0.5  # the share of patches that are turned and zoomed a little
 _MOST_TURN, _MOST_ZOOM = 0.3, 0.15
 
 
 class Patches:
-    """Gives images `(n, channels, *patch)` and targets `(n, observers, labels, *patch)`, without the background."""
+    """Gives images `(n, inputs, *patch)` and targets `(n, observers, labels, *patch)`, without the background."""
 
     def __init__(self, cache: Cache, plan: Plan, cases: Sequence[int], device: torch.device) -> None:
         self.cache, self.plan, self.cases, self.device = cache, plan, cases, device
-        self.shapes, self.sides = cache.shapes(), (*plan.patch, 1)[:3]
+        self.shapes, self.size = cache.shapes(), (*plan.patch, 1)[:3]
+        self.one_sided = [axis for axis, _ in plan.sides]
+        self.body_centres: dict[int, np.ndarray] = {}
         self.labels = torch.arange(1, len(plan.labels) + 1, device=device).view(-1, *[1] * plan.dims)
         self.warp = AffineTransform(normalized=True, align_corners=False, padding_mode="reflection")
 
@@ -32,8 +36,8 @@ class Patches:
             crops = [self._mirrored(crop, random) for crop in crops]
         batch = torch.from_numpy(np.stack(crops)).to(self.device, non_blocking=self.device.type == "cuda").float()
         batch = batch.view(count, -1, *plan.patch)
-        targets = (batch[:, plan.channels :].unsqueeze(2) == self.labels).float()
-        images = batch[:, : plan.channels]
+        targets = (batch[:, plan.inputs :].unsqueeze(2) == self.labels).float()
+        images = batch[:, : plan.inputs]
         if not augment:
             return images, targets
 
@@ -41,8 +45,8 @@ class Patches:
             both = torch.cat([images[:warped], targets[:warped].flatten(1, 2)], 1)
             both = self.warp(both, self._tensor([self._matrix(random) for _ in range(warped)]))
             images[:warped], targets[:warped] = (
-                both[:, : plan.channels],
-                both[:, plan.channels :].view_as(targets[:warped]),
+                both[:, : plan.inputs],
+                both[:, plan.inputs :].view_as(targets[:warped]),
             )
         gain, shift = self._tensor(random.normal(size=(2, count, 1, *[1] * plan.dims)))
         return images * (0.15 * gain).exp() + 0.15 * shift, targets
@@ -51,31 +55,50 @@ class Patches:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=self.device.type == "cuda")
 
     def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
-        shape = self.shapes[index]
-        centre = random.random(3) * shape[1:]
-        if random.random() < _ON_OBJECT and len(centres := self.cache.centres(index)):
-            centre = np.unravel_index(centres[random.integers(len(centres))], shape[1:]) + (
-                random.random(3) - 0.5
-            ) * 0.6 * (np.array(self.sides) - 1)
-        source, target = [slice(None)], [slice(None)]
-        for middle, side, length in zip(centre.tolist(), self.sides, shape[1:], strict=True):
+        """The scan's channels, the side channels, and each observer's classes."""
+        shape, channels = self.shapes[index], self.plan.channels
+        source, target = [], []
+        for middle, side, length in zip(self._centre(index, random).tolist(), self.size, shape[1:], strict=True):
             start = min(max(int(middle) - side // 2, 0), max(length - side, 0))
             offset = int(random.random() * (side - length + 1)) if side > length else 0
-            source.append(slice(start, start + side))
+            source.append(slice(start, start + min(side, length)))
             target.append(slice(offset, offset + min(side, length)))
-        crop = np.zeros((shape[0], *self.sides), np.float16)
-        crop[tuple(target)] = self.cache.voxels(index, shape)[tuple(source)]
+        voxels = self.cache.voxels(index, shape)[:, *source]
+        crop = np.zeros((shape[0] + len(self.plan.sides), *self.size), np.float16)
+        filled = crop[:, *target]
+        filled[:channels] = voxels[:channels]
+        filled[self.plan.inputs :] = voxels[channels:]
+        for k, (axis, reach) in enumerate(self.plan.sides, channels):
+            indices = np.arange(source[axis].start, source[axis].stop)
+            filled[k] = side_channel(axis, reach, self._body_centre(index), indices)
         return crop
 
+    def _centre(self, index: int, random: np.random.Generator) -> np.ndarray:
+        shape = self.shapes[index][1:]
+        anywhere, kind = random.random(3) * shape, random.random()
+        if kind >= _ON_OBJECT + (_ON_TWIN if self.one_sided else 0) or not len(marked := self.cache.centres(index)):
+            return anywhere
+        voxel = np.unravel_index(marked[random.integers(len(marked))], shape)
+        centre = voxel + (random.random(3) - 0.5) * 0.6 * (np.array(self.size) - 1)
+        if kind >= _ON_OBJECT:
+            axis = random.choice(self.one_sided)
+            centre[axis] = 2 * self._body_centre(index)[axis] - centre[axis]
+        return centre
+
+    def _body_centre(self, index: int) -> np.ndarray:
+        if index not in self.body_centres:
+            self.body_centres[index] = body_centre(self.cache.voxels(index, self.shapes[index])[0])
+        return self.body_centres[index]
+
     def _mirrored(self, crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        flips = random.random(4) < 0.5
+        *flips, transposed = random.random(4) < 0.5
         square = (
             self.plan.dims == 2
-            and self.sides[0] == self.sides[1]
+            and self.size[0] == self.size[1]
             and np.ptp(self.plan.spacing) < 0.05 * self.plan.spacing[0]
         )
-        crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis]))
-        return crop.swapaxes(1, 2) if square and flips[3] else crop
+        crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis] and axis not in self.one_sided))
+        return crop.swapaxes(1, 2) if square and transposed and not self.one_sided else crop
 
     def _matrix(self, random: np.random.Generator) -> np.ndarray:
         """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""

@@ -2,8 +2,10 @@
 
 import html
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,14 @@ from core.app.web.jobs import LONG, Job, bar, note
 from core.app.web.server import scratch_folder
 from core.app.web.shelf import Shelf
 from moseg.cases.case import Case, Cases
+from moseg.cases.matching import match_channels, match_observers
 from moseg.cases.table import read_table
 from moseg.cases.validation import validate
 from moseg.commands.train import EXAMPLES
-from moseg.inference.model import Model
+from moseg.inference.model import INSIST, Model
 from moseg.io.suffixes import stem
 from moseg.io.writers import WRITERS, require_writable
+from moseg.planning.plan import UnlikeScanError
 from moseg.reporting.overlay import DISPUTED_COLOUR, OBSERVER_COLOURS
 from moseg.reporting.plots import data_address
 from moseg.runs import Run
@@ -42,6 +46,15 @@ _FORMATS = [
     ("DICOM SEG", "dicom-seg"),
     ("DICOM RTSTRUCT", "rtstruct"),
 ]
+
+
+def _outlines(cases: Cases, run: Run) -> dict[str, np.ndarray]:
+    """Each observer's mask of a lone case, if they all can be read."""
+    with suppress(InputError):
+        dataset = validate(match_observers(cases, run.observers), run.reading, legend=run.legend)
+        dataset.require_sound()
+        return dict(zip(dataset.observers, dataset.load(dataset.entries[0]).masks, strict=True))
+    return {}
 
 
 class MaskTab:
@@ -77,6 +90,7 @@ class MaskTab:
                 file = gr.DownloadButton(visible="hidden", elem_id="mask-file")
             with gr.Column(scale=2, min_width=300):
                 self.status = gr.HTML(elem_id="status")
+                self.anyway = gr.Button("Outline it anyway", visible=False)
                 self.position = gr.Slider(0, 1, 0.5, step=0.01, buttons=[], elem_id="position")
                 self.view = gr.HTML(elem_id="view")
                 self.slice = gr.Slider(1, 2, 1, step=1, label="Slice", buttons=[], visible=False, elem_id="slice")
@@ -91,6 +105,7 @@ class MaskTab:
             self.run,
             self.case,
             self.status,
+            self.anyway,
             self.view,
             *controls,
         ]
@@ -106,6 +121,7 @@ class MaskTab:
         self.run.input(self._open_run, self.inputs, self.outputs, **LONG)
         self.case.input(self._open_case, self.inputs, self.outputs, **LONG)
         self.upload.upload(self._open_upload, self.inputs, self.outputs, **LONG)
+        self.anyway.click(self._open_anyway, self.inputs, self.outputs, **LONG)
         save.click(self._save, self.inputs, [file, self.status], show_progress="hidden").success(
             None,
             file,
@@ -142,6 +158,7 @@ class MaskTab:
             self.model: model,
             self.viewer: None,
             self.status: "",
+            self.anyway: gr.Button(visible=False),
             self.view: note("Pick a case or add a scan.", "empty"),
             self.case: gr.Dropdown(choices=cases, value=next(iter(cases), None), visible=bool(cases)),
             self.position: gr.Slider(label=f"From {observers[0]} to {observers[-1]}", visible=model.run.p > 1),
@@ -162,41 +179,52 @@ class MaskTab:
                 found |= {f"{case.name} ({title})": (cases, case) for case in cases.cases}
         return found
 
-    def _open_case(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        def work(progress: Listener) -> Viewer:
-            model = self._model(values)
+    def _open_case(self, values: Updates, request: gr.Request, insist: bool = False) -> Iterator[Updates]:
+        def outline(model: Model) -> Viewer:
             cases, case = self._cases(model.run)[values[self.case]]
-            scan, outlines, run = model.read(*case.images), None, model.run
-            if len(cases.observers) == len(run.observers):
-                dataset = validate(
-                    Cases(cases.observers, [case]).in_order_of(run.observers), run.reading, labels=run.plan.labels
-                )
-                outlines = None if dataset.problems else dataset.load(dataset.entries[0]).masks
-            progress(Progress("Outlining"))
-            return Viewer(case.name, model(scan), outlines)
+            cases = match_channels(replace(cases, cases=[case]), model.run.channels)
+            scan = model.read(*cases.cases[0].images)
+            return Viewer(case.name, model(scan), _outlines(cases, model.run))
 
-        yield from self._open(Job(work, request), values)
+        yield from self._open(outline, insist, values, request)
 
-    def _open_upload(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        def work(progress: Listener) -> Viewer:
-            model, path = self._model(values), uploaded_scan(values[self.upload])
-            scan = model.read(path)
-            progress(Progress("Outlining"))
-            return Viewer(stem(path), model(scan), None)
+    def _open_upload(self, values: Updates, request: gr.Request, insist: bool = False) -> Iterator[Updates]:
+        def outline(model: Model) -> Viewer:
+            path = uploaded_scan(values[self.upload])
+            return Viewer(stem(path), model(model.read(path)), {})
 
         yield {self.case: None}
-        yield from self._open(Job(work, request), values)
+        yield from self._open(outline, insist, values, request)
+
+    def _open_anyway(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
+        yield from (self._open_case if values[self.case] else self._open_upload)(values, request, insist=True)
 
     def _model(self, values: Updates) -> Model:
         if values[self.model] is None:
             raise InputError("Choose a trained model first.")
         return values[self.model]
 
-    def _open(self, job: Job[Viewer], values: Updates) -> Iterator[Updates]:
+    def _open(
+        self, outline: Callable[[Model], Viewer], insist: bool, values: Updates, request: gr.Request
+    ) -> Iterator[Updates]:
+        can_insist = False
+
+        def work(progress: Listener) -> Viewer:
+            nonlocal can_insist
+            model = copy(self._model(values))
+            model.insist = insist
+            progress(Progress("Outlining"))
+            try:
+                return outline(model)
+            except UnlikeScanError as error:
+                can_insist = str(error).endswith(INSIST)
+                raise InputError(str(error).removesuffix(INSIST)) from error
+
+        job = Job(work, request)
         for event in job:
-            yield {self.status: bar(event)}
+            yield {self.status: bar(event), self.anyway: gr.Button(visible=False)}
         if (viewer := job.result) is None:
-            yield {self.status: job.failure}
+            yield {self.status: job.failure, self.anyway: gr.Button(visible=can_insist)}
             return
         (level, width), slices = viewer.window, len(viewer.pixels)
         step = float(10 ** np.floor(np.log10(width) - 2))
@@ -204,7 +232,8 @@ class MaskTab:
         start: Updates = {self.viewer: viewer, self.slice: viewer.best_slice + 1, self.level: level, self.width: width}
         yield {
             self.viewer: viewer,
-            self.status: "",
+            self.status: note("You asked for this scan although it is unlike the training scans.") if insist else "",
+            self.anyway: gr.Button(visible=False),
             self.view: self._draw(values | start),
             self.slice: gr.Slider(maximum=max(slices, 2), value=start[self.slice], visible=slices > 1),
             self.level: gr.Slider(level - width, level + width, level, step=step),
@@ -223,7 +252,7 @@ class MaskTab:
         run = values[self.model].run
         keys = [("your choice", CHOSEN_COLOUR)] + [("disagreement", DISPUTED_COLOUR)] * disputed
         keys += [(f"mask {k}", colour) for k, colour in enumerate(member_colours(run.p), 1)] * outputs
-        keys += list(zip(run.observers, OBSERVER_COLOURS, strict=False)) * (observers and viewer.observers is not None)
+        keys += list(zip(viewer.outlines, OBSERVER_COLOURS, strict=False)) if observers else []
         legend = "".join(
             f'<span><i style="background: {colour}"></i>{html.escape(name)}</span>' for name, colour in keys
         )

@@ -12,6 +12,7 @@ from core.app.errors import InputError
 from core.app.files import require_room
 from core.app.web.server import scratch_folder
 from moseg.cases.table import read_table
+from moseg.io.dicom.files import is_dicom
 
 _MOST_UNPACKED, _MOST_FILES = 20e9, 100_000
 _DETACHED = re.compile(rb"data ?file\s*:|ElementDataFile\s*[=:](?!\s*LOCAL\r?\n)", re.IGNORECASE)
@@ -22,7 +23,7 @@ def tables_in(folders: Sequence[Path]) -> dict[str, Path]:
     found = [
         (folder, table)
         for folder in folders
-        for pattern in ("*.csv", "*/*.csv")
+        for pattern in ("*.csv", "*/*.csv", "[!~]*.xlsx", "*/[!~]*.xlsx")
         for table in sorted(folder.glob(pattern))
     ]
     return {table.relative_to(folder.parent).as_posix(): table for folder, table in found}
@@ -46,7 +47,8 @@ def uploaded_scan(files: Sequence[str]) -> Path:
         return Path(files[0])
     (folder := scratch_folder() / "series").mkdir()
     for k, file in enumerate(files):
-        shutil.copyfile(file, folder / f"{k}.dcm")
+        if is_dicom(Path(file)) or Path(file).match("[!.]*.dcm"):  # a damaged slice must be named, not passed over
+            shutil.copyfile(file, folder / f"{k}.dcm")
     return folder
 
 
@@ -67,11 +69,9 @@ def uploaded_table(archive: Path) -> Iterator[Path]:
                 file.extractall(folder)
         except (BadZipFile, RuntimeError, NotImplementedError, OSError) as error:
             raise InputError(f"{archive} cannot be unpacked ({error}). Zip the table and its scans again.") from error
-        tables = [path for path in folder.rglob("*.csv") if not path.name.startswith(".")]
+        tables = list(folder.rglob("[!.]*.csv")) or list(folder.rglob("[!.~]*.xlsx"))
         if len(tables) != 1:
-            raise InputError(
-                f"{archive} holds {len(tables)} CSV files. Zip one table of cases with its scans and masks."
-            )
+            raise InputError(f"{archive} holds {len(tables)} tables. Zip one table of cases with its scans and masks.")
         for path in folder.rglob("*"):
             require_self_contained(path)
         for case in read_table(tables[0]).cases:

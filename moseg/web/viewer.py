@@ -12,11 +12,11 @@ CHOSEN_COLOUR = "#FFFFFF"
 
 
 class Viewer:
-    def __init__(self, name: str, prediction: Prediction, observers: np.ndarray | None) -> None:
+    def __init__(self, name: str, prediction: Prediction, outlines: dict[str, np.ndarray]) -> None:
         self.name, self.prediction, scan = name, prediction, prediction.scan
         self.view, self.window = View.of(scan), default_window(scan)
         self.pixels = self.view.slices(scan.data)[:, : 3 if is_colour(scan) else 1]
-        self.observers = None if observers is None else self.view.slices(observers)
+        self.outlines = {observer: self.view.slices(mask[None])[:, 0] for observer, mask in outlines.items()}
 
         p, self.labels = prediction.maps.shape[:2]
         self.positions, orientation = np.linspace(0, 1, p).tolist(), prediction.plan.orientation(scan)
@@ -38,8 +38,11 @@ class Viewer:
 
     def size(self, position: float) -> str:
         voxels = self.agreed + np.count_nonzero(self._classes(self.disputed, position))
-        each = self.prediction.scan.millilitres_per_voxel
-        return f"{voxels:,} pixels" if each is None else f"{voxels * each:,.2f} mL"
+        scan = self.prediction.scan
+        if volume := scan.millilitres_per_voxel:
+            return f"{voxels * volume:,.2f} mL"
+        area = scan.square_millimetres_per_pixel
+        return f"{voxels * area:,.1f} mm²" if area else f"{voxels:,} pixels"
 
     def picture(
         self, index: int, position: float, window: tuple[float, float], outputs: bool, observers: bool, disputed: bool
@@ -50,9 +53,9 @@ class Viewer:
             heat = disagreement(masks) / max(len(masks) // 2, 1)
         if outputs:
             contours += [(mask, colour, 2) for mask, colour in zip(masks, member_colours(len(masks)), strict=True)]
-        if observers and self.observers is not None:
+        if observers:
             contours += [
-                (mask, colour, 2) for mask, colour in zip(self.observers[index], OBSERVER_COLOURS, strict=False)
+                (mask[index], colour, 2) for mask, colour in zip(self.outlines.values(), OBSERVER_COLOURS, strict=False)
             ]
         contours.append((self._classes(maps, position), CHOSEN_COLOUR, 3))
         return draw(self.pixels[index], window, self.view.aspect, contours, heat)

@@ -2,10 +2,9 @@
 
 import nibabel
 import numpy as np
-import pydicom
 import pytest
 from PIL import Image
-from pydicom import uid
+from synthetic_dicom import write_series
 
 import moseg
 
@@ -35,27 +34,6 @@ def write_discs(folder, count=8, shape=(40, 48), radii=(7, 10), first_seed=0, af
         lines.append(",".join([f"c{k}", *(f"{name}/c{k}{suffix}" for name in names)]))
     (folder / "cases.csv").write_text("\n".join(lines) + "\n")
     return folder / "cases.csv"
-
-
-def write_series(folder, voxels, patient="ZX81", name="Testperson^Synthetic", series=None):
-    """`voxels (x, y, z)` as an oblique MR series, in files whose names say nothing about their order."""
-    folder.mkdir(parents=True, exist_ok=True)
-    across, down = np.array([0.96, 0.28, 0]), np.array([-0.28, 0.96, 0])
-    shared = {
-        "StudyInstanceUID": uid.generate_uid(),
-        "SeriesInstanceUID": series or uid.generate_uid(),
-        "FrameOfReferenceUID": uid.generate_uid(),
-    }
-    for z in range(voxels.shape[2]):
-        one = pydicom.Dataset()
-        one.update(
-            shared | {"PatientID": patient, "PatientName": name, "Modality": "MR", "SOPClassUID": uid.MRImageStorage}
-        )
-        one.set_pixel_data(np.ascontiguousarray(voxels[:, :, z].T, np.uint16), "MONOCHROME2", 16)
-        one.ImageOrientationPatient, one.ImagePositionPatient = [*across, *down], [-20, 10, 5 + 1.2 * z]
-        one.PixelSpacing, one.SliceThickness, one.InstanceNumber = [1.0, 0.9], 1.2, 1
-        one.save_as(folder / one.SOPInstanceUID[-12:].replace(".", ""), enforce_file_format=True)
-    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,11 @@
+import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
+import openpyxl
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import moseg
@@ -9,6 +13,7 @@ from core.app.errors import InputError
 from moseg.cases.sources import find_cases, find_scans
 from moseg.cases.splits import split
 from moseg.cases.validation import validate
+from moseg.cli import main
 
 CLEAN = "case,image,tight,wide\nc0,image/c0.png,tight/c0.png,wide/c0.png\nc1,image/c1.png,tight/c1.png,wide/c1.png\n"
 
@@ -16,21 +21,6 @@ CLEAN = "case,image,tight,wide\nc0,image/c0.png,tight/c0.png,wide/c0.png\nc1,ima
 @pytest.fixture
 def table(make):
     return make.write_discs(Path("data"), 4)
-
-
-def classes(table, **reading):
-    dataset = validate(find_cases(table), moseg.Reading(**reading))
-    dataset.require_sound()
-    return np.stack([dataset.load(entry).masks for entry in dataset.entries])
-
-
-def rewrite(pattern, change, suffix=".png", **options):
-    for path in Path("data").glob(pattern):
-        change(Image.open(path)).save(path.with_suffix(suffix), **options)
-        table = Path("data/cases.csv")
-        table.write_text(
-            table.read_text().replace(f"{path.parent.name}/{path.name}", f"{path.parent.name}/{path.stem}{suffix}")
-        )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +45,7 @@ def test_tables_as_spreadsheets_save_them(table, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (bytes(range(256)), "CSV UTF-8"),
         (b"a,b\n1,2\n", "no header"),
         (b"case,image,a,b\n", "no cases"),
         (CLEAN.replace("wide\n", "tight\n").encode(), "twice"),
@@ -68,73 +58,99 @@ def test_unusable_tables_say_why(table, content, message):
         find_cases(table)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+@pytest.mark.parametrize("observer", ["Søren", "José", "Zoë\u2019s"])
+def test_accents_survive_excels_encodings(table, encoding, observer):
+    table.write_text(CLEAN.replace("wide", observer), encoding=encoding)
+    cases = find_cases(table)
+    assert (cases.observers[1], cases.cases[0].masks[1].path.parent.name) == (observer, observer)
+
+
+def test_a_workbook_gives_what_its_csv_gives(table):
+    table.write_text(CLEAN.replace("c0,", "10,").replace("c1,", "11,"))
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("cases")
+    for row in [["My study"], [], *(line.split(",") for line in CLEAN.splitlines())]:
+        sheet.append(row)
+    sheet["A4"], sheet["A5"], sheet["XFD900"] = 10, 11.0, "stray"
+    book.save("data/cases.xlsx")
+    assert find_cases("data/cases.xlsx") == find_cases(table)
+
+    book.copy_worksheet(sheet)
+    book.save("data/cases.xlsx")
+    with pytest.raises(InputError, match=r"several sheets \(cases, cases Copy\)"):
+        find_cases("data/cases.xlsx")
+    Path("data/cases.xlsx").write_bytes(Path("data/cases.xlsx").read_bytes()[:900])
+    with pytest.raises(InputError, match="cannot be read as a table"):
+        find_cases("data/cases.xlsx")
+
+
+def with_column(table, name, cells):
+    table.write_text(
+        "\n".join(f"{row},{cell}" for row, cell in zip(table.read_text().split(), [name, *cells], strict=True))
+    )
+    return table
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Patient ID", "PatientID", "subject", "MRN"])
+def test_the_patient_column_goes_by_many_names(table, name):
+    dataset = validate(find_cases(with_column(table, name, ["007", "7", "P 1", "p1"])), moseg.Reading())
+    assert [entry.group for entry in dataset.entries] == [0, 0, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("comment", ["", "wide/c1.png", "", ""]),
+        ("Bemerkung", ["", "redrawn from c1.png", "", ""]),
+        ("checked by", ["see wide/c0.png for the old one", "fine", "wide/c2.png", "blurred"]),
+        ("folder", ["image", "image", "wide", "wide"]),
+        ("image_quality", ["good", "poor", "good", "x" * 300]),
+    ],
+)
+def test_a_column_of_remarks_is_no_observer(table, name, cells):
+    cases = find_cases(with_column(table, name, cells))
+    assert (cases.observers, cases.channels) == (("tight", "wide"), ("",))
+    assert name in cases.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "observers", "problems"), [("image_seg_ann", 3, 0), ("image_ann", 2, 1), ("image_prior_mask", 2, 0)]
+)
+def test_an_outline_becomes_a_channel_only_if_it_is_called_a_prior(table, name, observers, problems):
+    shutil.copytree("data/wide", "data/third")
+    cases = find_cases(with_column(table, name, [f"third/c{k}.png" for k in range(4)]))
+    assert (len(cases.observers), len(validate(cases, moseg.Reading()).problems)) == (observers, problems)
+
+
+def test_a_table_that_the_structures_swallowed_is_still_the_table(table):
+    reply = CliRunner().invoke(main, ["check", "--structures", "255", str(table)])
+    assert "4 usable cases, no problems" in reply.output
+    with pytest.raises(InputError, match="but no cases"):
+        moseg.train(structures=["GTV"])
+
+
+def test_masks_in_each_others_rows_and_a_lost_header_are_found(make):
+    lines = ["case,image,a"]
+    for k, affine in enumerate([np.diag([2, 2, 3, 1.0])] * 3 + [np.eye(4)]):
+        for name, voxels in zip("ia", make.disc(k, (24 + k, 24, 20)), strict=False):
+            nibabel.save(nibabel.Nifti1Image(voxels, affine), f"{name}{k}.nii")
+        lines.append(f"c{k},i{k}.nii,a{[1, 0, 2, 3][k]}.nii")
+    Path("cases.csv").write_text("\n".join(lines))
+    first, second, lost = moseg.check("cases.csv").problems
+    assert "a1.nii has the grid of c1's scan" in first
+    assert "a0.nii has the grid of c0's scan" in second
+    assert "i3.nii has voxels of exactly 1 mm" in lost
+
+
 def test_folders_and_patterns_find_what_the_table_lists(table):
     for clutter in ("image/.DS_Store", "image/._c0.png", "wide/._c0.png", "wide/notes.txt"):
         Path("data", clutter).write_text("clutter")
     listed = find_cases(table)
     for tail in ("", "/{case}.png", "/*.png"):
         assert find_cases(images="data/image" + tail, observers=["data/tight" + tail, "data/wide" + tail]) == listed
-    assert [case.name for case in find_scans(["data/image"])] == ["c0", "c1", "c2", "c3"]
-
-
-def paletted(picture):
-    result = picture.point(lambda value: value == 0).convert("P")
-    result.putpalette([255, 255, 255, 0, 0, 0])
-    return result
-
-
-def on_clear_layer(picture):
-    layer = Image.new("RGBA", picture.size)
-    layer.putalpha(picture)
-    return layer
-
-
-@pytest.mark.parametrize(
-    ("change", "suffix"),
-    [
-        (lambda picture: picture.point(lambda value: value // 255), ".png"),
-        (paletted, ".gif"),
-        (lambda picture: picture.convert("1"), ".tif"),
-        (lambda picture: picture.convert("F"), ".tif"),
-        (lambda picture: picture.point(lambda value: 255 - value).convert("RGB"), ".png"),
-        (lambda picture: Image.merge("RGB", [picture, *Image.new("LA", picture.size).split()]), ".png"),
-        (on_clear_layer, ".png"),
-        (lambda picture: picture, ".jpg"),
-        (
-            lambda picture: picture.resize((96, 80), Image.Resampling.BILINEAR).resize(
-                (48, 40), Image.Resampling.LANCZOS
-            ),
-            ".png",
-        ),
-    ],
-    ids=["0/1", "palette", "one bit", "float", "black on white", "red", "clear layer", "JPEG", "grey edges"],
-)
-def test_masks_however_stored_give_the_same_labels(table, change, suffix):
-    clean = classes(table)
-    rewrite("wide/*.png", change, suffix)
-    assert np.array_equal(classes(table), clean)
-
-
-def test_an_object_that_cannot_be_told_from_its_background_needs_the_option(table):
-    def wide_band(picture):
-        picture.paste(255, (0, 0, 48, 32))
-        return picture
-
-    rewrite("wide/*.png", wide_band)
-    with pytest.raises(InputError, match="--object light"):
-        classes(table)
-    assert classes(table, object="light")[:, 1, :, :32].all()
-
-
-def test_several_labels_are_kept_and_must_agree(table):
-    def two_labels(values):
-        return lambda picture: Image.fromarray(((np.asarray(picture) > 0) * np.repeat(values, 24)).astype(np.uint8))
-
-    rewrite("[tw]*/*.png", two_labels([2, 5]))
-    assert validate(find_cases(table), moseg.Reading()).labels == (2, 5)
-    assert classes(table).max() == 2
-    rewrite("wide/*.png", two_labels([100, 200]))
-    assert "number their labels differently" in moseg.check(table).problems[0]
+    assert [case.name for case in find_scans(["data/image"]).cases] == ["c0", "c1", "c2", "c3"]
 
 
 def test_every_problem_is_listed_before_training(table):

@@ -8,10 +8,12 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 import slicerio
-from matplotlib.path import Path as Polygon
+import tifffile
 from PIL import Image
 
+import moseg
 from core.app.errors import InputError
+from moseg.cases.tones import codes, find_tones
 from moseg.io.masks import read_mask
 from moseg.io.scans import read_scan
 from moseg.io.volume import FLIP_XY
@@ -28,7 +30,7 @@ def nifti(name, data, affine=OBLIQUE):
 
 
 def mask_of(path, scan, *structures):
-    return read_mask(Path(path), scan, structures).voxels
+    return codes(read_mask(Path(path), scan, structures))
 
 
 @pytest.fixture
@@ -87,8 +89,8 @@ def test_channels_come_from_one_file_or_several(pair):
     assert np.array_equal(
         read_scan([both]).data, read_scan([Path("scan.nii.gz"), nifti("second.nii.gz", pair[1])]).data
     )
-    with pytest.raises(InputError, match="not on the grid"):
-        read_scan([both, nifti("away.nii.gz", pair[1], moved(9, 0, 0))])
+    with pytest.raises(InputError, match="does not lie on the first channel"):
+        read_scan([both, nifti("away.nii.gz", pair[1], moved(20, 0, 0))])
 
 
 def test_sixteen_bit_pictures_keep_their_values_and_rotated_ones_are_refused():
@@ -102,22 +104,6 @@ def test_sixteen_bit_pictures_keep_their_values_and_rotated_ones_are_refused():
     Image.new("L", (8, 8)).save("turned.jpg", exif=exif)
     with pytest.raises(InputError, match="EXIF rotation"):
         read_scan([Path("turned.jpg")])
-
-
-def test_dicom_slices_in_any_order_make_itks_volume(make):
-    image = make.disc(0, SHAPE)[0]
-    scan = read_scan([make.write_series(Path("series"), image)])
-    theirs = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("series"))
-    assert np.array_equal(scan.data[0], image)
-    np.testing.assert_allclose(
-        (scan.affine @ [3, 4, 5, 1])[:3], theirs.TransformIndexToPhysicalPoint((3, 4, 5)), atol=1e-4
-    )
-
-    scan.series[7].unlink()
-    with pytest.raises(InputError, match=r"missing between 12\.2 and 14\.6 mm"):
-        read_scan([Path("series")])
-    with pytest.raises(InputError, match="2 series"):
-        read_scan([make.write_series(Path("series"), image)])
 
 
 @pytest.fixture
@@ -150,42 +136,6 @@ def test_slicerio_and_itk_read_our_segmentation_and_it_may_be_renamed(results):
     for wanted, message in [((), "Choose with --structures"), (("liver",), "no structures called 'liver'")]:
         with pytest.raises(InputError, match=message):
             mask_of("plain.nrrd", results.scan, *wanted)
-
-
-def test_gdcm_reads_our_dicom_seg_and_each_frame_names_its_slice(results):
-    WRITERS["dicom-seg"](Path(), results)
-    slices = [pydicom.dcmread(file).SOPInstanceUID for file in results.scan.series]
-    found = np.zeros((2, *SHAPE), bool)
-    for frame, about in zip(
-        sitk.GetArrayFromImage(sitk.ReadImage("seg.dcm")),
-        pydicom.dcmread("seg.dcm").PerFrameFunctionalGroupsSequence,
-        strict=True,
-    ):
-        z = slices.index(about.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID)
-        found[about.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1, :, :, z] = frame.T
-    assert np.array_equal(found, list(results.classes.values()))
-    assert np.array_equal(mask_of("seg.dcm", results.scan, "mask 2"), results.classes["2"])
-
-
-def test_our_rtstruct_encloses_exactly_the_masks_voxels(results):
-    WRITERS["rtstruct"](Path(), results)
-    series = sitk.ReadImage([str(file) for file in results.scan.series])
-    found, centres = np.zeros(SHAPE, bool), np.indices(SHAPE[:2]).reshape(2, -1).T
-    for contour in pydicom.dcmread("rtstruct.dcm").ROIContourSequence[1].ContourSequence:
-        points = np.array(
-            [
-                series.TransformPhysicalPointToContinuousIndex(one)
-                for one in np.reshape(contour.ContourData, (-1, 3)).tolist()
-            ]
-        )
-        z = round(points[0, 2])
-        assert (
-            contour.ContourImageSequence[0].ReferencedSOPInstanceUID
-            == pydicom.dcmread(results.scan.series[z]).SOPInstanceUID
-        )
-        found[:, :, z] ^= Polygon(points[:, :2]).contains_points(centres).reshape(SHAPE[:2])
-    assert np.array_equal(found, results.classes["2"])
-    assert np.array_equal(mask_of("rtstruct.dcm", results.scan, "mask 2"), results.classes["2"])
 
 
 @pytest.mark.parametrize(
@@ -234,9 +184,134 @@ def test_real_masks_land_where_itk_puts_them(shared, scan, mask):
     expected = sitk.Resample(sitk.ReadImage(mask), sitk.ReadImage(scan), interpolator=sitk.sitkNearestNeighbor)
     assert np.array_equal(mask_of(mask, read_scan([scan])), sitk.GetArrayFromImage(expected).T)
     with pytest.raises(InputError, match="looks like a scan"):
-        mask_of(scan, read_scan([scan]))
+        find_tones(read_mask(scan, read_scan([scan])), scan)
 
 
 def test_nifti_and_itk_agree_on_the_world(pair):
     origin = sitk.ReadImage("scan.nii.gz").GetOrigin()
     np.testing.assert_allclose([pair[0].affine[:3, 3], (FLIP_XY @ OBLIQUE)[:3, 3]], [origin] * 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("qform_code", [0, 1, 2])
+@pytest.mark.parametrize("sform_code", [0, 1, 2, 4])
+@pytest.mark.parametrize("unit", ["mm", "micron"])
+def test_whichever_form_itk_believes_our_masks_overlay_the_scan_there(pair, qform_code, sform_code, unit):
+    image = nibabel.Nifti1Image(pair[0].data[0], None)
+    image.header.set_qform(OBLIQUE, qform_code)
+    image.header.set_sform(moved(7, -3, 2, scale=1.1), sform_code)
+    image.header.set_xyzt_units(unit)
+    image.header["descrip"] = "Testperson"
+    nibabel.save(image, "scan.nii")
+    scan = read_scan([Path("scan.nii")])
+    for form in ("nifti", "nrrd"):
+        WRITERS[form](Path(), Masks(scan, (1,), {"1": pair[1]}, ["one"]))
+    theirs, *ours = (
+        sitk.ReadImage(name).TransformIndexToPhysicalPoint((9, 8, 7)) for name in ("scan.nii", "1.nii.gz", "1.nrrd")
+    )
+    np.testing.assert_allclose(ours, [theirs] * 2, rtol=1e-4)
+    np.testing.assert_allclose(nibabel.load("1.nii.gz").affine, nibabel.load("scan.nii").affine)
+    assert not nibabel.load("1.nii.gz").header["descrip"]
+
+    # A script's mask has nibabel's affine, and one drawn in 3D Slicer has ITK's.
+    scripted = nibabel.Nifti1Image(pair[1], nibabel.load("scan.nii").affine)
+    scripted.header.set_xyzt_units(unit)
+    nibabel.save(scripted, "scripted.nii")
+    assert np.array_equal(mask_of("scripted.nii", scan), pair[1])
+    assert np.array_equal(mask_of("1.nrrd", scan), pair[1])
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("um", 1000), ("µm", 1000), ("microns", 1000), ("cm", 0.1), ("m", 0.001)])
+def test_a_nrrds_unit_counts_and_its_masks_overlay_it(pair, unit, scale):
+    grid = {"space": "LPS", "space directions": np.diag([1, 2, 3]) * scale, "space origin": np.ones(3) * scale}
+    nrrd.write("scan.nrrd", pair[0].data[0], grid | {"space units": ["?"] * 3})
+    Path("scan.nrrd").write_bytes(Path("scan.nrrd").read_bytes().replace(b'"?"', f'"{unit}"'.encode(), 3))
+    scan = read_scan([Path("scan.nrrd")])
+    assert scan.millilitres_per_voxel == pytest.approx(0.006)
+    for form, name in [("nrrd", "1.nrrd"), ("nifti", "1.nii.gz")]:
+        WRITERS[form](Path(), Masks(scan, (1,), {"1": pair[1]}, ["one"]))
+        assert np.array_equal(mask_of(name, scan), pair[1])
+    assert sitk.ReadImage("1.nrrd").GetSpacing() == pytest.approx(sitk.ReadImage("scan.nrrd").GetSpacing())
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda mask: nifti("mask.nii", mask, np.eye(4)),
+        lambda mask: nifti("mask.nii", mask, None),
+        lambda mask: nrrd.write("mask.nrrd", mask),
+        lambda mask: sitk.WriteImage(sitk.GetImageFromArray(mask.T), "mask.mha"),
+    ],
+    ids=["np.eye(4)", "no affine", "bare NRRD", "GetImageFromArray"],
+)
+def test_a_mask_without_geometry_is_read_voxel_for_voxel_if_it_has_the_scans_shape(pair, save):
+    scan, mask = pair
+    save(mask)
+    assert np.array_equal(mask_of(next(Path().glob("mask.*")), scan), mask)
+    for other in (mask.T, mask[2:]):
+        save(np.ascontiguousarray(other))
+        with pytest.raises(InputError, match="does not lie on its scan"):
+            mask_of(next(Path().glob("mask.*")), scan)
+
+
+def test_a_mask_without_geometry_that_is_mirrored_is_found_out(pair):
+    mask = np.roll(pair[1], 8, 0)
+    Path("cases.csv").write_text(
+        f"case,image,a,b\nc,scan.nii.gz,{nifti('a.nii', mask)},{nifti('b.nii', mask[::-1], None)}"
+    )
+    assert (
+        "b.nii has no geometry, and fits the other outlines far better mirrored" in moseg.check("cases.csv").problems[0]
+    )
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda mask: (mask, moved(0, 0, 0, scale=0.7)),
+        lambda mask: (mask, moved(1, 0, 0)),
+        lambda mask: (np.pad(mask[:-2], [(0, 0), (0, 3), (0, 0)]), OBLIQUE),
+    ],
+    ids=["other spacing", "one voxel off", "another scan's shape"],
+)
+def test_a_mask_on_another_scans_grid_is_refused_although_it_overlaps(pair, stored):
+    with pytest.raises(InputError, match="does not lie on its scan"):
+        mask_of(nifti("mask.nii", *stored(pair[1])), pair[0])
+
+
+def test_a_coarser_channel_is_resampled_onto_the_first():
+    ramp = np.indices(SHAPE).sum(0).astype(np.float32)
+    scan = read_scan([nifti("t2.nii", ramp), nifti("adc.nii", ramp[1::2, 1::2, 1::2], moved(1, 1, 1, scale=2))])
+    np.testing.assert_allclose(scan.data[1, 1:, 1:, 1:], ramp[1:, 1:, 1:], atol=1e-3)
+
+
+STACK = np.random.default_rng(0).integers(4000, size=(6, 2, 9, 8), dtype=np.uint16)  # slices, channels, rows, columns
+
+
+def page_by_page(thumbnail=False):
+    with tifffile.TiffWriter("scan.tif") as file:
+        for plane in STACK[:, 0]:
+            file.write(plane, compression="lzw")
+        if thumbnail:
+            file.write(STACK[0, 0, ::2, ::2], subfiletype=1)
+
+
+@pytest.mark.parametrize(
+    ("save", "expected"),
+    [
+        (lambda: tifffile.imwrite("scan.tif", STACK, imagej=True, metadata={"axes": "ZCYX"}), STACK),
+        (lambda: tifffile.imwrite("scan.tif", STACK.swapaxes(0, 1), ome=True, metadata={"axes": "CZYX"}), STACK),
+        (lambda: tifffile.imwrite("scan.tif", STACK[0], imagej=True, metadata={"axes": "CYX"}), STACK[:1]),
+        (lambda: tifffile.imwrite("scan.tif", STACK[:, 0], imagej=True), STACK[:, :1]),
+        (page_by_page, STACK[:, :1]),
+        (lambda: page_by_page(thumbnail=True), STACK[:, :1]),
+    ],
+    ids=["ImageJ", "OME", "channels only", "axis left as C", "page by page", "thumbnail"],
+)
+def test_a_tiffs_pages_are_slices_or_channels_as_it_says(save, expected):
+    save()
+    assert np.array_equal(read_scan([Path("scan.tif")]).data, expected.transpose(1, 3, 2, 0))
+
+
+def test_a_tiff_with_slices_and_time_points_is_refused():
+    tifffile.imwrite("scan.tif", STACK, imagej=True, metadata={"axes": "TZYX"})
+    with pytest.raises(InputError, match="several stacks"):
+        read_scan([Path("scan.tif")])

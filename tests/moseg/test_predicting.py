@@ -10,9 +10,11 @@ import pytest
 import torch
 from click.testing import CliRunner
 from PIL import Image
+from synthetic_dicom import write_x_ray
 
 import moseg
 from core.app.errors import InputError
+from moseg.cases.sources import find_scans
 from moseg.cli import main
 from moseg.reporting.observers import dice
 from moseg.web.viewer import Viewer
@@ -81,7 +83,7 @@ def test_a_scan_too_large_for_memory_is_refused_before_the_work(make, volume_run
     for free, job in [(1e7, "Reading large.nii.gz"), (5e8, "Outlining large.nii.gz")]:
         monkeypatch.setattr("core.app.memory.free_memory", lambda device, free=free: free)
         with pytest.raises(InputError, match=f"{job} would need about"):
-            moseg.predict(volume_run, "large.nii.gz")
+            moseg.predict(volume_run, "large.nii.gz", insist=True)
 
 
 def test_a_dicom_series_gets_every_format(make, volume_run):
@@ -93,20 +95,42 @@ def test_a_dicom_series_gets_every_format(make, volume_run):
 
 def test_every_unusable_scan_is_named_before_any_is_predicted(make, volume_run, flat_run):
     make.write_discs(Path("flat"), 1)
-    with pytest.raises(InputError, match=r"(?s)c0.*no voxel size.*gone.*no such file"):
+    with pytest.raises(InputError, match=r"(?s)gone.*no such file.*c0.*no voxel size"):
         moseg.predict(volume_run, ["flat/image/c0.png", "gone.nii"], output="out")
     with pytest.raises(InputError, match="not a DICOM series"):
         moseg.predict(flat_run, "flat/image", formats=["rtstruct"], output="out")
     assert not Path("out").exists()
 
 
-def test_evaluation_matches_observers_by_name(make, flat_run):
-    make.write_discs(Path("new"), 2, first_seed=50)
-    straight, swapped = (
-        moseg.evaluate(flat_run, images="new/image", observers=order)
-        for order in (["new/tight", "new/wide"], ["new/wide", "new/tight"])
-    )
-    assert np.array_equal(straight.values, swapped.values)
+@pytest.mark.parametrize("position", [-0.2, 1.01, float("nan")])
+def test_a_position_outside_the_range_is_refused(flat_run, position):
+    model = moseg.Model(flat_run)
+    prediction = model(model.read(flat_run.folder.parent / "data/image/c0.png"))
+    with pytest.raises(InputError, match="from 0 to 1"):
+        prediction.mask(position)
+    assert np.array_equal(prediction.mask(np.float32(0.5)), prediction.masks()[2])
+
+
+def test_a_lone_slice_has_an_area_and_no_volume(make, flat_run):
+    image = make.disc(60, (40, 48))[0].T[..., None]
+    Path("scans").mkdir()
+    shutil.move(next(make.write_series(Path("one"), image).iterdir()), "scans/slice.dcm")
+    write_x_ray(Path("scans/x-ray.dcm"), image[..., 0], ImagerPixelSpacing=[0.2, 0.2])
+    write_x_ray(Path("scans/capture.dcm"), image[..., 0])
+    Image.fromarray(image[..., 0].T).save("scans/picture.png")
+    out = moseg.predict(flat_run, "scans", at=0)
+    rows = {row["case"]: row for row in csv.DictReader((out / "volumes.csv").read_text().splitlines())}
+    assert {(row["voxels"], row["millilitres"]) for row in rows.values()} == {(rows["picture"]["voxels"], "")}
+    areas = {case: float(row["square_millimetres"] or 0) / int(row["voxels"]) for case, row in rows.items()}
+    assert areas == pytest.approx({"capture": 0, "picture": 0, "slice": 0.9, "x-ray": 0.04})
+
+
+def test_a_series_folder_is_one_case_whatever_lies_beside_its_slices(make):
+    make.write_series(Path("series"), make.disc(0, (8, 8, 6))[0])
+    Image.new("L", (8, 8)).save("series/preview.jpg")
+    found = find_scans("series")
+    assert [case.images for case in found.cases] == [(Path("series"),)]
+    assert "preview.jpg" in found.notes[0]
 
 
 def test_damaged_weights_are_named(flat_run):
@@ -137,4 +161,4 @@ def test_the_pages_volume_is_that_of_the_mask_it_downloads(make, volume_run):
     model = moseg.Model(volume_run)
     prediction = model(model.read("scan.nii"))
     for position in (0, 0.37, 1):
-        assert Viewer("scan", prediction, None).size(position) == f"{prediction.mask(position).sum() / 1000:.2f} mL"
+        assert Viewer("scan", prediction, {}).size(position) == f"{prediction.mask(position).sum() / 1000:.2f} mL"

@@ -1,4 +1,4 @@
-"""Which cases belong together, and what may be stored about them."""
+"""Which cases belong together: those of one patient, and those with one scan."""
 
 import hashlib
 from collections import defaultdict
@@ -7,19 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from moseg.cases.case import Case
+from moseg.io.dicom.identity import patient_key
 from moseg.io.volume import Volume
 
 
 def digest(scan: Volume) -> str:
     return hashlib.sha256(np.ascontiguousarray(scan.data.T).data).hexdigest()[:24]
-
-
-def stored_name(case: Case, scan: Volume) -> str:
-    """The case's name, unless that gives away the patient in its DICOM header."""
-    if any(len(text) > 2 and text.casefold() in case.name.casefold() for text in scan.identifiers):
-        return f"case-{digest(scan)[:8]}"
-    return case.name
 
 
 def group_cases(digests: Sequence[str], patients: Sequence[str | None]) -> tuple[list[int], list[list[int]]]:
@@ -28,7 +21,7 @@ def group_cases(digests: Sequence[str], patients: Sequence[str | None]) -> tuple
     for k, (scan, patient) in enumerate(zip(digests, patients, strict=True)):
         by_scan[scan].append(k)
         if patient:
-            by_patient[patient.casefold()].append(k)
+            by_patient[patient_key(patient)].append(k)
     for members in [*by_scan.values(), *by_patient.values()]:
         for k in members:
             groups.merge(members[0], k)

@@ -1,0 +1,1 @@
+"""DICOM: scans in, and SEG and RTSTRUCT in and out."""
