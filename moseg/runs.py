@@ -12,7 +12,7 @@ from core.app.errors import InputError
 from core.app.files import Place
 from core.app.records import read_record, read_tensors, reading, write_record
 from moseg.cases.entry import Entry
-from moseg.cases.labels import Legend
+from moseg.cases.legend import Legend
 from moseg.cases.pseudonyms import pseudonyms
 from moseg.networks.network import Network
 from moseg.planning.domain import Domain

@@ -35,12 +35,20 @@ class Outline:
     cut: Cut | None = None
     classes: dict[int, int] = field(default_factory=dict)  # by the code of each tone that is not background
 
+    @property
+    def chooses_values(self) -> bool:
+        """Whether a plain label map is to give only some of its values, as in mask.png#2."""
+        return not self.sample.names and bool(self.chosen) and all(one.strip().isdecimal() for one in self.chosen)
+
     def read(self, scan: Volume) -> np.ndarray:
         return self.classes_of(without_rounding(read_mask(self.file.path, scan, self.chosen)))
 
+    def codes_of(self, mask: StoredMask) -> np.ndarray:
+        return codes(mask) if self.cut is None else shades(mask, self.cut.channel) >= self.cut.threshold
+
     def classes_of(self, mask: StoredMask) -> np.ndarray:
         """0 for the background and 1, 2, ... for the labels in order."""
-        values = codes(mask) if self.cut is None else shades(mask, self.cut.channel) >= self.cut.threshold
+        values = self.codes_of(mask)
         classes = np.zeros_like(values, np.uint8)
         for code, label in self.classes.items():
             np.copyto(classes, label, where=values == code)

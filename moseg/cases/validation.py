@@ -11,7 +11,8 @@ from moseg.cases.case import Cases
 from moseg.cases.consistency import channel_problems, lost_headers, misplaced_masks, swapped_labels
 from moseg.cases.entry import Entry, Fits, inspect
 from moseg.cases.groups import group_cases
-from moseg.cases.labels import Labeller, Legend
+from moseg.cases.labelling import decide_labels
+from moseg.cases.legend import Legend
 from moseg.cases.sources import name_problems
 from moseg.io.scans import read_scan
 from moseg.io.volume import Volume
@@ -86,10 +87,10 @@ def validate(
 
     if entries:
         notes += _group(entries)
-        labeller = Labeller(entries, observers, reading, legend)
-        is_new, legend = legend is None, labeller.decide()
-        notes += labeller.notes
-        problems += labeller.problems or swapped_labels(entries, observers, legend.labels)
+        is_new = legend is None
+        legend, remarks = decide_labels(entries, observers, reading, legend)
+        notes += remarks.notes
+        problems += remarks.problems or swapped_labels(entries, observers, legend.labels)
         problems += misplaced_masks(entries)
         if is_new:  # a trained run checks its new scans itself
             problems += channel_problems(entries, cases.channels) + lost_headers(entries)

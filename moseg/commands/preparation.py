@@ -15,7 +15,7 @@ from moseg.planning.domain import Domain
 from moseg.planning.fingerprint import Fingerprint, fingerprint
 from moseg.planning.plan import Plan
 from moseg.planning.planner import make_plan
-from moseg.planning.sides import CASES_ASKED, find_sides, placements
+from moseg.planning.sides import CASES_ASKED, Placement, find_sides, placements
 from moseg.reporting.observers import Difference, differences, sentences
 from moseg.runs import Run
 from moseg.settings import DEFAULT_P, Settings
@@ -72,7 +72,7 @@ def prepare_run(
 def _with_sides(plan: Plan, cache: Cache, cases: list[int], progress: Listener) -> Plan:
     shapes = cache.shapes()
 
-    def place(index: int) -> list:
+    def place(index: int) -> list[Placement]:
         voxels = cache.voxels(index, shapes[index])
         return placements(voxels[0], voxels[plan.channels :].astype("uint8"), len(plan.labels))
 

@@ -15,6 +15,7 @@ CASES_ASKED = 16  # more add time and no certainty
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 8  # so many structures on one side, and none on the other, happen by chance less than once in 100
 _LIKENESS = 0.5  # the correlation from which a structure's mirror image counts as found
+_WIDEST = 0.6  # of the scan; a wider structure has no room for a twin
 _TEMPLATE = 16  # voxels along a template, at most; larger structures are compared more coarsely
 _COARSE = 64  # voxels along each axis for finding the body
 
@@ -52,7 +53,7 @@ def placements(image: np.ndarray, masks: np.ndarray, labels: int) -> list[Placem
             continue
         inside = np.argwhere((masks[:, *box] == label).any(0)) + [part.start for part in box]
         for axis, offsets in enumerate((inside - centre).T):
-            if 2 * (box[axis].stop - box[axis].start) > image.shape[axis]:
+            if box[axis].stop - box[axis].start > _WIDEST * image.shape[axis]:
                 continue
             clear = bool(max((offsets > 0).mean(), (offsets < 0).mean()) >= _NEARLY_ALL)
             # Several labels are never mirrored, so for them a twin matters only if the midline tells them apart.
@@ -98,14 +99,18 @@ def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> int:
             for part, m, step in zip(box, margins, steps, strict=True)
         ]
 
-    template = np.flip(image[*widened(0.25)], axis).astype(np.float32)
+    def smoothed(part: list[slice]) -> np.ndarray:
+        """Noise would hide the likeness."""
+        return ndimage.gaussian_filter(image[*part].astype(np.float32), 0.7)
+
+    template = np.flip(smoothed(widened(0.25)), axis)
     corridor, best = widened(0.75), {0: _LIKENESS}
     for direction, beside in [
         (-1, slice(0, box[axis].start, steps[axis])),
         (1, slice(box[axis].stop, None, steps[axis])),
     ]:
         corridor[axis] = beside
-        searched = image[*corridor].astype(np.float32)
+        searched = smoothed(corridor)
         if 3 * searched.shape[axis] >= 2 * template.shape[axis]:  # the template's margin may hang over
             lacking = np.maximum(np.subtract(template.shape, searched.shape), 0)
             lacking[axis] = template.shape[axis] // 5 + 1

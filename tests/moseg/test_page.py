@@ -88,6 +88,18 @@ def test_a_dicom_upload_is_private_and_comes_back_as_rtstruct(visit, address, ma
     expect(other.locator("#view")).to_contain_text("c0:")
 
 
+def test_a_scan_unlike_the_training_scans_is_outlined_only_on_request(visit, address, make):
+    nibabel.save(nibabel.Nifti1Image(255 - make.disc(9, (24, 32, 24))[0], np.eye(4)), "negative.nii")
+    page = visit(address)
+    expect(page.locator("#view")).to_contain_text("c0:")
+    page.locator("#scan input[type=file]").set_input_files("negative.nii")
+    expect(page.locator("#status")).to_contain_text("negative.nii is unlike the run's training scans")
+    expect(page.locator("#status")).not_to_contain_text("--insist")
+    button(page, "Outline it anyway").click()
+    expect(page.locator("#view")).to_contain_text("negative:")
+    expect(button(page, "Outline it anyway")).to_be_hidden()
+
+
 def test_check_train_stop_and_continue_on_uploaded_cases(visit, address, make):
     table = make.write_discs(Path("data"), 4, (24, 24))
     page, other = visit(address), visit(address)

@@ -110,7 +110,7 @@ def test_a_prediction_goes_on_only_with_the_same_job_and_scans(make, flat_run, v
     events = []
     moseg.predict(flat_run, "new/image", output="out", progress=events.append)
     assert events[-1].message == "Predicting: 1 of 2"
-    assert sorted(os.listdir("out")) == sorted(os.listdir(whole))
+    assert {path.name for path in Path("out").iterdir()} == {path.name for path in whole.iterdir()}
     assert Path("out/volumes.csv").read_text() == (whole / "volumes.csv").read_text()
     assert moseg.predict(flat_run, "new/image", output="out", resume=True) == Path("out")
     with pytest.raises(InputError, match="never overwritten"):

@@ -12,7 +12,7 @@ from moseg.planning.sides import find_sides, placements
 from moseg.reporting.observers import dice
 
 
-def glands(seed, shape=(260, 40, 1), axis=0, apart=85, wander=8, twin=True):
+def glands(seed, shape=(260, 40, 1), axis=0, apart=85, wander=8, twin=True, noise=8):
     """Two round glands that look exactly alike, in a body that lies off the scan's centre. One is outlined."""
     random = np.random.default_rng(seed)
     along = np.eye(3)[axis]
@@ -22,7 +22,7 @@ def glands(seed, shape=(260, 40, 1), axis=0, apart=85, wander=8, twin=True):
     radius = random.uniform(5, 7)
     outlined, other = (np.linalg.norm(offsets - sign * apart * along, axis=-1) < radius for sign in (-1, 1))
     body = np.abs(offsets[..., axis]) < apart + 30
-    image = 80 * body + 100 * (outlined | (other & twin)) + random.normal(0, 8, shape)
+    image = 80 * body + 100 * (outlined | (other & twin)) + random.normal(0, noise, shape)
     return image.astype(np.float32), outlined.astype(np.uint8), other
 
 
@@ -35,6 +35,7 @@ def sides_of(cases):
     ("cases", "expected"),
     [
         pytest.param(lambda: [glands(k) for k in range(3)], [0], id="three cases with a twin"),
+        pytest.param(lambda: [glands(k, noise=60) for k in range(3)], [0], id="a faint twin"),
         pytest.param(lambda: [glands(k, (30, 30, 120), 2, 30) for k in range(3)], [2], id="above and below"),
         pytest.param(lambda: [glands(k, apart=12, wander=90) for k in range(6)], [0], id="a pair anywhere"),
         pytest.param(lambda: [glands(k, twin=False) for k in range(10)], [0], id="always left"),
@@ -57,7 +58,7 @@ def test_a_patch_that_cannot_see_the_midline_still_learns_the_side():
     run = moseg.train("cases.csv", steps=120)
     assert run.plan.patch[0] < 2 * 170 - 40
 
-    image, outlined, other = glands(50, (420, 40, 1), apart=170)
+    image, outlined, _ = glands(50, (420, 40, 1), apart=170)
     stored = nibabel.Nifti1Image(image, np.diag([1, 1, 3, 1]))
     nibabel.save(stored.as_reoriented([[0, -1], [1, 1], [2, 1]]), "new.nii")
     model = moseg.Model(run)
