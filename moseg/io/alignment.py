@@ -8,7 +8,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from core.app.errors import InputError
-from moseg.io.volume import Volume, by
+from moseg.io.volume import Volume, by, straightened
 
 _SAME_PLACE = 0.45  # voxels; within this, nearest-neighbour resampling changes nothing
 _MARKED_INSIDE = 0.99  # of an outline must lie on the scan
@@ -69,9 +69,9 @@ def _matches_by_index(other: Volume, scan: Volume) -> bool:
     if other.affine is None or scan.affine is None:
         return True
     # A mask has the affine that its maker's library read from the scan.
-    readings = [[one for one in (volume.affine, volume.other_affine) if one is not None] for volume in (other, scan)]
     corners = _corners(scan.shape)
-    for own, scans in product(*readings):
+    owns = [other.affine, *([] if other.other_affine is None else [other.other_affine])]
+    for own, scans in product(owns, _readings(scan)):
         if np.abs(apply_affine(np.linalg.solve(scans, own), corners) - corners).max() < _SAME_PLACE:
             return True
     # A 2D file keeps a slice's place within its plane only.
@@ -79,6 +79,14 @@ def _matches_by_index(other: Volume, scan: Volume) -> bool:
     if flat and np.allclose(other.affine[:2, [0, 1, 3]], scan.affine[:2, [0, 1, 3]], atol=1e-2):
         return True
     return is_unplaced(other) and not _has_same_corners(other, scan)
+
+
+def _readings(volume: Volume) -> list[np.ndarray]:
+    """Its affine as different libraries have it."""
+    square = straightened(volume.placement)
+    projected = square.copy()
+    projected[:3, 2] *= np.linalg.det(volume.placement) / np.linalg.det(square)
+    return [volume.placement, square, projected, *([] if volume.other_affine is None else [volume.other_affine])]
 
 
 def _as_acquired_slices(mask: Volume, scan: Volume) -> np.ndarray | None:
@@ -90,10 +98,11 @@ def _as_acquired_slices(mask: Volume, scan: Volume) -> np.ndarray | None:
     if is_unplaced(mask):
         return mask.data[0]
     step = mask.spacing[2] / scan.spacing[2]
-    for first in (0, positions[-1] - step * (len(positions) - 1)):  # stacked from either end
+    from_either_end = 0, positions[-1] - step * (len(positions) - 1)
+    for placement, first in product(_readings(scan), from_either_end):
         as_even = np.diag([1, 1, step, 1.0])
         as_even[2, 3] = first
-        stack = Volume(np.broadcast_to(0, (1, *shape)), scan.placement @ as_even)
+        stack = Volume(np.broadcast_to(0, (1, *shape)), placement @ as_even)
         if _has_same_corners(mask, stack):
             return _resampled(mask.data[0], mask, stack, order=0, mode="nearest")
     return None

@@ -7,7 +7,7 @@ import nibabel
 import numpy as np
 
 from core.app.files import replacing
-from moseg.io.volume import FLIP_XY, Volume, require_size
+from moseg.io.volume import FLIP_XY, Volume, require_size, straightened
 
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of the unit: metres and micrometres
 _SCANNER = 1
@@ -58,7 +58,7 @@ def write_nifti(path: Path, values: np.ndarray, scan: Volume) -> None:
     if (source := scan.nifti_header) is None:
         affine = FLIP_XY @ scan.placement
         image = nibabel.Nifti1Image(values, affine)
-        image.set_qform(affine, "scanner")
+        image.set_qform(straightened(affine), "scanner")
         image.set_sform(affine, "scanner")
         image.header.set_xyzt_units("mm")
     else:

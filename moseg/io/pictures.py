@@ -13,8 +13,9 @@ from moseg.io.volume import require_size
 
 
 def read_pixels(path: Path) -> Pixels:
-    if path.suffix.lower() in (".tif", ".tiff"):
-        return read_tiff(path)
+    with path.open("rb") as file:
+        if file.read(2) in (b"II", b"MM"):
+            return read_tiff(path)
     with Image.open(path) as picture:
         require_size(path, picture.size)
         deep_colour = picture.mode.startswith("RGB") and ";16" in str(picture.tile[:1])

@@ -136,6 +136,14 @@ def affine_from(axes: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return affine
 
 
+def straightened(affine: np.ndarray) -> np.ndarray:
+    """With the slices stacked square on the first, which is how ITK and a NIfTI's qform hold a tilted series."""
+    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    square = affine.copy()
+    square[:3, 2] = normal * np.sign(normal @ affine[:3, 2]) * np.linalg.norm(affine[:3, 2]) / np.linalg.norm(normal)
+    return square
+
+
 def require_size(path: Path, shape: tuple[int, ...]) -> None:
     if prod(shape) > MAX_VOXELS:
         raise InputError(f"{path} has {by(shape)} values, over the limit of {MAX_VOXELS:,}. Crop or downsample it.")

@@ -27,6 +27,7 @@ import moseg
 from core.app.errors import InputError
 from moseg.io.dicom.polygons import filled, traced
 from moseg.io.masks import read_mask
+from moseg.io.nifti import write_nifti
 from moseg.io.scans import read_scan
 from moseg.io.volume import FLIP_XY
 
@@ -70,6 +71,19 @@ def test_itk_places_the_series_alike():
     np.testing.assert_allclose(
         (scan.affine @ [3, 4, 5, 1])[:3], theirs.TransformIndexToPhysicalPoint((3, 4, 5)), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("places", [None, UNEVEN], ids=["even", "uneven"])
+def test_a_mask_with_itks_untilted_geometry_belongs_to_its_tilted_series(places):
+    scan, mask = scan_of(write_series(SERIES, VOXELS, TILTED, places)), block((3, 9), (4, 8), [1, 8])
+    drawn = sitk.GetImageFromArray(mask.T)
+    drawn.CopyInformation(sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames("series")))
+    sitk.WriteImage(drawn, "mask.nrrd")
+    assert np.array_equal(scan.to_slices(mask_of("mask.nrrd")), mask)
+
+    write_nifti(Path("ours.nii"), mask_of("mask.nrrd"), scan)
+    np.testing.assert_allclose(sitk.ReadImage("ours.nii").GetDirection(), drawn.GetDirection(), atol=1e-5)
+    np.testing.assert_allclose(nibabel.load("ours.nii").affine, FLIP_XY @ TILTED, atol=1e-4)
 
 
 def test_a_nested_export_with_a_localiser_a_copy_and_an_outline_is_its_series():

@@ -151,15 +151,18 @@ def _roi_contour(number: int, segment: Segment, scan: Volume, slices: list[Datas
     for k in np.flatnonzero(inside.any((0, 1))):
         for line in traced(inside[:, :, k]):
             points = apply_affine(scan.placement, np.column_stack([line, np.full(len(line), positions[k])]))
-            contours.append(
-                item(
-                    ContourImageSequence=[slices[k]],
-                    ContourGeometricType="CLOSED_PLANAR",
-                    NumberOfContourPoints=len(points),
-                    ContourData=(points.round(4) + 0.0).ravel().tolist(),
-                )
-            )
+            contours.append(_contour(points, slices[k]))
     roi = item(ReferencedROINumber=number, ROIDisplayColor=list(segment.colour))
     if contours:  # the sequence may be absent, but not empty
         roi.ContourSequence = contours
     return roi
+
+
+def _contour(points: np.ndarray, image: Dataset) -> Dataset:
+    contour = item(
+        ContourImageSequence=[image], ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points)
+    )
+    # As bytes, for the reason in `_points`. The implicit encoding stores no type, so readers see the usual decimals.
+    text = "\\".join(map(str, (points.round(4) + 0.0).ravel().tolist())).encode()
+    contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
+    return contour
