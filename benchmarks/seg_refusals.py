@@ -1,6 +1,6 @@
 """How often moseg refuses a held-out scan of a run's own data set, and how often it accepts one of another set.
 
-python benchmarks/seg_refusals.py FOLDER_OF_THE_SIX_SETS NEW_FOLDER [--steps 300] [--fifth 0]
+python benchmarks/seg_refusals.py FOLDER_OF_THE_SIX_SETS NEW_FOLDER [--steps 300] [--seed 0]
 
 Runs that are already in the second folder are used again.
 """
@@ -8,6 +8,7 @@ Runs that are already in the second folder are used again.
 import argparse
 from pathlib import Path
 
+import numpy as np
 from measure import header, row
 
 import moseg
@@ -25,17 +26,17 @@ SETS = {  # the scans, then each observer's masks
 }
 
 
-def trained(name: str, data: Path, folder: Path, steps: int, fifth: int) -> tuple[moseg.Model, list[Case]]:
+def trained(name: str, data: Path, folder: Path, steps: int, seed: int) -> tuple[moseg.Model, list[Case]]:
     """A model of four fifths of the set's patients, and the cases of the rest."""
     images, *observers = (data.resolve() / place for place in SETS[name])
     found = find_cases(images=images, observers=observers)
-    patients = sorted({case.patient or case.name for case in found.cases})[fifth::5]
+    patients = np.random.default_rng(seed).permutation(sorted({case.patient or case.name for case in found.cases}))[::5]
     held_out = [case for case in found.cases if (case.patient or case.name) in patients]
     if not (folder / name).exists():
         folder.mkdir(parents=True, exist_ok=True)
         rows = [[c.name, c.patient or c.name, c.images[0], *c.masks] for c in found.cases if c not in held_out]
         write_table(folder / f"{name}.csv", ["case", "patient", "image", *found.observers], rows)
-        moseg.train(folder / f"{name}.csv", steps=steps, seed=fifth, output=folder / name)
+        moseg.train(folder / f"{name}.csv", steps=steps, seed=seed, output=folder / name)
     return moseg.Model(folder / name), held_out
 
 
@@ -52,9 +53,9 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", type=int, default=300)
-    parser.add_argument("--fifth", type=int, default=0, help="which fifth of the patients is held out")
+    parser.add_argument("--seed", type=int, default=0)
     chosen = parser.parse_args()
-    runs = {name: trained(name, chosen.data, chosen.folder, chosen.steps, chosen.fifth) for name in SETS}
+    runs = {name: trained(name, chosen.data, chosen.folder, chosen.steps, chosen.seed) for name in SETS}
 
     header("refused by a run of", *SETS)
     own, foreign = [], []

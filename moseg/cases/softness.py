@@ -32,13 +32,13 @@ def settle_softness(files: Sequence[Tones], crisp: set[Tone]) -> list[tuple[tupl
     for ramp in filter(None, ramps):
         low, high = ranges.get(_scale(ramp), (ramp.low, ramp.high))
         ranges[_scale(ramp)] = min(low, ramp.low), max(high, ramp.high)
-    # A faint outline never reaches full strength, so the cut comes from the range of all of them.
-    return [
-        (tuple(_snapped(end, seen) for end in ramp.ends), Cut(ramp.channel, sum(ranges[_scale(ramp)]) / 2))
-        if ramp
-        else (file.exact, None)
-        for file, ramp in zip(files, ramps, strict=True)
-    ]
+
+    def two_toned(ramp: Ramp) -> tuple[tuple[Tone, ...], Cut]:
+        # A faint outline never reaches full strength, so the cut comes from the range of all of them.
+        low, high = ranges[_scale(ramp)]
+        return tuple(_snapped(end, seen) for end in ramp.ends), Cut(ramp.channel, (low + high) / 2)
+
+    return [two_toned(ramp) if ramp else (file.exact, None) for file, ramp in zip(files, ramps, strict=True)]
 
 
 def _scale(ramp: Ramp) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """`moseg predict`: a trained run's masks for new scans."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,13 +57,13 @@ def predict(
         require_choice("The format", form, FORMATS)
     if at is not None:
         require_range("The position", at, 0.0, 1.0)
+    if resume and output is None:
+        raise InputError("Say in which folder to go on: -o FOLDER.")
     model = Model(run, device, insist=insist)
     found = find_scans(inputs, model.run.channels)
     cases, names = found.cases, [case.name for case in found.cases]
     if not cases:
         raise InputError("There is nothing to predict. Give at least one scan.")
-    if resume and output is None:
-        raise InputError("Say in which folder to go on: -o FOLDER.")
     if resume and output is not None and _is_finished(Path(output), names):
         progress(Progress(f"{output} has already finished.", notice=True))
         return Path(output)
@@ -71,33 +72,44 @@ def predict(
 
     job: dict[str, object] = {"run": model.run.salt, "at": at, "formats": sorted(set(formats))}
     with journalled_folder(output, job, names) as journal:
-        checked = list(
-            each(lambda case: _check(case, model, formats, journal, keep=len(cases) == 1), cases, progress, "Checking")
-        )
+        keep = len(cases) == 1
+        checked = list(each(lambda case: _check(case, model, formats, journal, keep), cases, progress, "Checking"))
         refusals = [one.refusal for one in checked if one.refusal]
         if problems := name_problems(cases) + [one.problem for one in checked if one.problem]:
             raise InputError("\n".join(problems + refusals))
         require_room(journal.folder, 1e6 * len(cases))
+
         waiting = [one for one in checked if not one.refusal and one.case.name not in journal.done]
-        try:
+        with _summed_up(journal):
             for one in counted(waiting, progress, "Predicting"):
                 try:
-                    _write_case(
-                        one.case, model.masks(model(one.scan or model.read(*one.case.images)), at), formats, journal
-                    )
+                    masks = model.masks(model(one.scan or model.read(*one.case.images)), at)
                 except UnlikeScanError as error:
                     refusals.append(f"{one.case.name}: {error}")
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f'The masks so far are kept. To go on, repeat the command with: -o "{journal.folder}"'
-            ) from None
-        finally:
-            _write_volumes(journal)
-        journal.close_if_complete()
+                else:
+                    _write_case(one.case, masks, formats, journal)
+                    del masks  # before the next scan is read
+        if refusals and journal.done:
+            refusals.append(f"The masks of the other {len(journal.done)} are in {journal.folder}.")
         if refusals:
-            others = f"The masks of the other {len(journal.done)} are in {journal.folder}."
-            raise UnlikeScanError("\n".join([*refusals, others] if journal.done else refusals))
+            raise UnlikeScanError("\n".join(refusals))
     return journal.folder
+
+
+@contextmanager
+def _summed_up(journal: Journal) -> Iterator[None]:
+    """Write volumes.csv for the cases that are done, however the block ends."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        advice = f'The masks so far are kept. To go on, repeat the command with: -o "{journal.folder}"'
+        raise KeyboardInterrupt(advice) from None
+    finally:
+        if rows := journal.rows():
+            has_areas = any(row[-1] != "" for row in rows)
+            width = len(_COLUMNS) if has_areas else len(_COLUMNS) - 1
+            write_table(journal.folder / _VOLUMES, _COLUMNS[:width], [row[:width] for row in rows])
+    journal.close_if_complete()
 
 
 @dataclass(frozen=True)
@@ -145,12 +157,6 @@ def _sizes(masks: Masks) -> Iterator[list[object]]:
         for label, value in enumerate(masks.labels, 1):
             voxels = int(np.count_nonzero(classes == label))
             yield [stem, value, voxels, *("" if unit is None else voxels * unit for unit in units)]
-
-
-def _write_volumes(journal: Journal) -> None:
-    if rows := journal.rows():
-        width = len(_COLUMNS) if any(row[-1] != "" for row in rows) else len(_COLUMNS) - 1
-        write_table(journal.folder / _VOLUMES, _COLUMNS[:width], [row[:width] for row in rows])
 
 
 def _is_finished(folder: Path, names: list[str]) -> bool:

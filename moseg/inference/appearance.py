@@ -26,6 +26,7 @@ _VOXELS = 2**17  # of all windows together, so that a large scan takes no longer
 _LARGE = 2**22  # voxels; a larger scan is probed in its middle only
 _KNOWN_VARIATION = 0.003  # a direction in which the training scans vary by more than this hardly counts
 _NOISE, _BLUR, _GAMMA = 0.3, 0.7, 1.4  # ordinary changes of protocol: in deviations, in voxels, and as an exponent
+_TAIL, _MOST_WIDENED = 5.5, 1.6  # deviations of the distances' logarithm; a few scans make that a poor guide
 _SUSPECT = 0.5  # of the limit
 _REFRAMED = 1.5  # times the limit, for a scan of another extent
 
@@ -36,9 +37,16 @@ class Measure:
     spread: float  # the limit, over the distance that nine in ten training scans have from the other patients'
     least: float  # the limit, however alike the training scans are
 
+    def limit(self, own: np.ndarray) -> float:
+        """From each training scan's distance. Where those vary much, as with several protocols, so will new ones."""
+        logs = np.log(own.clip(min=1e-6))
+        usual = self.spread * np.quantile(own, 0.9)
+        far_tail = np.exp(np.median(logs) + _TAIL * logs.std())
+        return max(float(np.clip(far_tail, usual, _MOST_WIDENED * usual)), self.least)
+
 
 _MEASURES = {
-    "intensities": Measure("its intensities are distributed differently", spread=4.0, least=0.2),
+    "intensities": Measure("its intensities are distributed differently", spread=4.0, least=0.3),
     "features": Measure("its texture looks different to the network", spread=2.5, least=0.055),
 }
 Appearance = dict[str, Tensor]
@@ -75,7 +83,7 @@ def references(plan: Plan, network: Network, images: Iterable[tuple[int, Tensor]
         found[name] = known
         found[f"{name}.protocols"] = changes[:, :-2].mean(0)
         found[f"{name}.framings"] = (known[: len(probes), None] + changes[:, -2:]).flatten(0, 1)
-        found[f"{name}.limit"] = torch.tensor(max(measure.spread * np.quantile(own, 0.9), measure.least))
+        found[f"{name}.limit"] = torch.tensor(measure.limit(np.array(own)))
     return found
 
 
