@@ -36,7 +36,7 @@ COLUMNS = ["steps", "cross-entropy HV", "Dice, first end", "Dice, last end", "sp
 
 def score(run: moseg.Run, table: Path) -> list[float]:
     """The hypervolume is each scan's, of five cross-entropies over the mask's own entropy, up to (1, 1)."""
-    model, dataset = moseg.Model(run), validate(find_cases(table), run.reading)
+    model, dataset = moseg.Model(run), validate(find_cases(table), run.reading, legend=run.legend)
     scores, volumes = Scores(run.observers, most_samples=0), []
     for entry in dataset.entries:
         case = dataset.load(entry)

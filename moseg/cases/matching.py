@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from core.app.errors import InputError
@@ -11,7 +11,7 @@ from moseg.cases.case import Cases
 
 def match_observers(cases: Cases, wanted: tuple[str, ...]) -> Cases:
     """With the masks in the run's order. An observer whom the run does not know keeps their own name."""
-    matched = _by_name(cases.observers, wanted)
+    matched = _by_name(cases.observers, wanted, _spelt_alike, _contained)
     unknown = [k for k in range(len(cases.observers)) if k not in matched.values()]
     if len(matched) < len(wanted) and len(cases.observers) != len(wanted):
         raise InputError(
@@ -32,7 +32,7 @@ def match_observers(cases: Cases, wanted: tuple[str, ...]) -> Cases:
 def match_channels(cases: Cases, wanted: tuple[str, ...]) -> Cases:
     """With the images in the run's order. Only channels without a name are taken by their place."""
     given = cases.channels
-    matched = _by_name(given, wanted)
+    matched = _by_name(given, wanted, _spelt_alike)
     unknown = [k for k in range(len(given)) if k not in matched.values()]
     if not wanted or (len(given) != len(wanted) and not any(map(_is_name, given)) and len(matched) < len(wanted)):
         return cases  # a run that kept no names, or channels in one file: only their number can be checked
@@ -57,15 +57,20 @@ def words_of(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\d+|[^\W\d_]+", plain.casefold()))
 
 
-def _by_name(given: Sequence[str], wanted: Sequence[str]) -> dict[int, int]:
+def _spelt_alike(one: str, other: str) -> bool:
+    return "".join(words_of(one)) == "".join(words_of(other))
+
+
+def _contained(one: str, other: str) -> bool:
+    """As "Li" is in "test set Li". Good for people, but not for channels: t1 is not t1c."""
+    shorter, longer = sorted((words_of(one), words_of(other)), key=len)
+    return _is_name("".join(shorter)) and set(shorter) <= set(longer)
+
+
+def _by_name(given: Sequence[str], wanted: Sequence[str], *kinds: Callable[[str, str], bool]) -> dict[int, int]:
     """The index in `given` for each index in `wanted` that has exactly one match; the closest kind of match first."""
-
-    def contained(one: str, other: str) -> bool:
-        shorter, longer = sorted((words_of(one), words_of(other)), key=len)
-        return _is_name("".join(shorter)) and set(shorter) <= set(longer)
-
     matched: dict[int, int] = {}
-    for same in (str.__eq__, lambda one, other: "".join(words_of(one)) == "".join(words_of(other)), contained):
+    for same in (str.__eq__, *kinds):
         pairs = [
             (j, k)
             for j, name in enumerate(wanted)

@@ -100,8 +100,11 @@ def validate(
         notes.append("There is one observer, so there is no range to learn: the run gives one mask.")
     if any(entry.burnt_in_text for entry in entries):
         notes.append("Some scans say that they have the patient's details in their pixels, so none is shown.")
-    private = cases.notes + _alias_notes(cases, names)
-    return Dataset(observers, cases.channels, reading, entries, legend or Legend(), problems, private + notes, notes)
+    if aliases := _alias_notes(cases, names):
+        notes.append("Where a case's name could identify its patient, the N-th case of the list is called case-N.")
+    return Dataset(
+        observers, cases.channels, reading, entries, legend or Legend(), problems, cases.notes + notes + aliases, notes
+    )
 
 
 def _group(entries: list[Entry]) -> list[str]:
@@ -118,4 +121,4 @@ def _alias_notes(cases: Cases, names: list[str]) -> list[str]:
     if not changed:
         return []
     shown = ", ".join(changed[:_ALIASES_SHOWN]) + (", and so on" if len(changed) > _ALIASES_SHOWN else "")
-    return [f"Names that could identify a patient are stored as the case's place in the list: {shown}."]
+    return [f"In what is stored, {shown}."]

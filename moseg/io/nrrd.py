@@ -32,7 +32,9 @@ def read_fields(path: Path) -> dict[str, str]:
 def read_nrrd(path: Path) -> Volume:
     volume, fields = read_itk(path), read_fields(path)
     units = fields.get("space units", fields.get("units", "")).replace('"', " ").lower().split()
-    scales = {_millimetres(unit, path) for unit in units if unit not in ("s", "ms", "sec", "???")} or {1.0}
+    scales = {
+        _millimetres(unit, path) for unit in units if unit not in ("s", "ms", "sec", "???", "none", "unknown")
+    } or {1.0}
     if len(scales) > 1:
         raise InputError(f"{path} has another unit on each axis ({', '.join(units)}). Export it in millimetres.")
     (scale,) = scales

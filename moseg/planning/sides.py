@@ -14,7 +14,8 @@ from scipy import ndimage
 CASES_ASKED = 16  # more add time and no certainty
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 8  # so many structures on one side, and none on the other, happen by chance less than once in 100
-_LIKENESS = 0.5  # the correlation from which a structure's mirror image counts as found
+# The correlation from which a mirror image counts as found: from left to right, where anatomy has pairs, and otherwise.
+_LIKENESS_ACROSS, _LIKENESS = 0.5, 0.7
 _WIDEST = 0.6  # of the scan; a wider structure has no room for a twin
 _TEMPLATE = 16  # voxels along a template, at most; larger structures are compared more coarsely
 _COARSE = 64  # voxels along each axis for finding the body
@@ -28,7 +29,7 @@ class Placement:
     axis: int
     offset: float  # of its centre from the body's, in voxels
     clear_of_midline: bool
-    twin: int  # 1 or -1 if its mirror image lies further up or down the axis, else 0
+    twin: float  # how well its mirror image is found, as a correlation; negative if that is down the axis
 
 
 def body_centre(image: np.ndarray) -> np.ndarray:
@@ -75,7 +76,9 @@ def find_sides(cases: Sequence[list[Placement]], across: int) -> tuple[tuple[int
     outlined = {label: sum(any(one.label == label for one in case) for case in cases) for _, label in by_label}
     reaches: dict[int, float] = {}
     for (axis, label), own in sorted(by_label.items()):
-        twins = [one.twin for one in own if one.twin]
+        twins = [
+            np.sign(one.twin) for one in own if abs(one.twin) >= (_LIKENESS_ACROSS if axis == across else _LIKENESS)
+        ]
         has_twin = len(twins) >= max(2, outlined[label] / 2) and abs(np.mean(twins)) >= 2 * _NEARLY_ALL - 1
         sides = sum(np.sign(one.offset) for one in own if one.clear_of_midline)
         keeps_side = axis == across and abs(sides) >= max(_BEYOND_CHANCE, _NEARLY_ALL * outlined[label])
@@ -85,7 +88,7 @@ def find_sides(cases: Sequence[list[Placement]], across: int) -> tuple[tuple[int
     return tuple(reaches.items())
 
 
-def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> int:
+def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> float:
     """Slide the structure's mirror image along the axis, with some play across it."""
     from skimage.feature import match_template
 
@@ -104,7 +107,7 @@ def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> int:
         return ndimage.gaussian_filter(image[*part].astype(np.float32), 0.7)
 
     template = np.flip(smoothed(widened(0.25)), axis)
-    corridor, best = widened(0.75), {0: _LIKENESS}
+    corridor, best = widened(0.75), {0: 0.0}
     for direction, beside in [
         (-1, slice(0, box[axis].start, steps[axis])),
         (1, slice(box[axis].stop, None, steps[axis])),
@@ -115,4 +118,5 @@ def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> int:
             lacking = np.maximum(np.subtract(template.shape, searched.shape), 0)
             lacking[axis] = template.shape[axis] // 5 + 1
             best[direction] = match_template(np.pad(searched, [(n, n) for n in lacking], "edge"), template).max()
-    return max(best, key=best.__getitem__)
+    direction = max(best, key=best.__getitem__)
+    return direction * float(best[direction])

@@ -103,6 +103,7 @@ def test_the_patient_column_goes_by_many_names(table, name):
     ("name", "cells"),
     [
         ("comment", ["", "wide/c1.png", "", ""]),
+        ("redo", ["", "", "wide/c1.png", ""]),
         ("Bemerkung", ["", "redrawn from c1.png", "", ""]),
         ("checked by", ["see wide/c0.png for the old one", "fine", "wide/c2.png", "blurred"]),
         ("folder", ["image", "image", "wide", "wide"]),

@@ -45,7 +45,7 @@ def test_nobodys_outlines_get_another_observers_name(given, files, called):
         (("t2", "adc"), ("t2", "flair"), None),
         (("t2", "adc"), ("adc",), None),
         (("t2",), ("adc",), None),
-        (("t1", "t1c"), ("t1c", "t2"), None),
+        (("t1", "t2"), ("t1c", "t2"), None),
     ],
 )
 def test_channels_go_by_name_and_only_nameless_ones_by_place(wanted, given, expected):

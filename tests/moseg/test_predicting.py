@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import onnxruntime
 import pytest
+import SimpleITK as sitk
 import torch
 from click.testing import CliRunner
 from PIL import Image
@@ -123,6 +124,12 @@ def test_a_lone_slice_has_an_area_and_no_volume(make, flat_run):
     assert {(row["voxels"], row["millilitres"]) for row in rows.values()} == {(rows["picture"]["voxels"], "")}
     areas = {case: float(row["square_millimetres"] or 0) / int(row["voxels"]) for case, row in rows.items()}
     assert areas == pytest.approx({"capture": 0, "picture": 0, "slice": 0.9, "x-ray": 0.04})
+
+
+def test_raw_voxels_beside_their_header_are_not_taken_for_dicom():
+    Path("scans").mkdir()
+    sitk.WriteImage(sitk.GetImageFromArray(np.full((9, 9, 9), 8, np.int16)), "scans/a.mhd")
+    assert [case.name for case in find_scans("scans").cases] == ["a"]
 
 
 def test_a_series_folder_is_one_case_whatever_lies_beside_its_slices(make):

@@ -1,5 +1,6 @@
 """Finding and opening DICOM files, whatever they are called and with or without their preamble."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from core.app.files import visible_files
 from moseg.io.suffixes import DICOM_SUFFIXES, has_plain_suffix
 
 OUTLINES = ("SEG", "RTSTRUCT")
-_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")  # with which a file that has no preamble starts
+# Without a preamble, a file starts with an early element of group 2 or 8, then its type or a short length.
+_FIRST_ELEMENT = re.compile(rb"([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])([A-Z]{2}|[^\0]\0\0\0)")
 _SYNTAXES = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
@@ -24,7 +26,7 @@ def is_dicom(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(132)
-    return start[128:] == b"DICM" or (len(start) == 132 and start.startswith(_FIRST_GROUPS))
+    return start[128:] == b"DICM" or (len(start) == 132 and bool(_FIRST_ELEMENT.match(start)))
 
 
 def read_dataset(path: Path, pixels: bool = True) -> Dataset:
