@@ -61,23 +61,27 @@ class Run:
         """So that `evaluate` can name the cases that the run has seen."""
         self.seen = tuple(sorted({self._hashed(entry.digest) for entry in entries}))
         if patients := {entry.patient for entry in entries if entry.patient}:
-            self.patients = tuple(sorted(set(pseudonyms([_NOBODY, *patients], self.salt) or ())))
+            self.patients = tuple(sorted(set(pseudonyms([_NOBODY, *patients], self.salt).values())))
 
     def has_seen_scan(self, entry: Entry) -> bool:
         return self._hashed(entry.digest) in self.seen
 
-    def has_seen_patient(self, entry: Entry) -> bool:
-        if not entry.patient:
-            return False
-        return self._hashed(entry.patient) in self.seen or self._has_pseudonym_of(entry.patient)
+    def seen_among(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those whose scan or patient it has seen."""
+        patients = {entry.patient for entry in entries if entry.patient}
+        seen = self._recognised(patients) | {patient for patient in patients if self._hashed(patient) in self.seen}
+        return [entry for entry in entries if self.has_seen_scan(entry) or entry.patient in seen]
 
     @property
     def can_tell_patients(self) -> bool:
         """False away from the account that trained it."""
-        return not self.patients or self._has_pseudonym_of(_NOBODY)
+        return not self.patients or bool(self._recognised({_NOBODY}))
 
-    def _has_pseudonym_of(self, patient: str) -> bool:
-        return bool(self.patients) and bool(set(pseudonyms([patient], self.salt) or ()) & set(self.patients))
+    def _recognised(self, patients: set[str]) -> set[str]:
+        if not self.patients or not patients:
+            return set()
+        own = set(self.patients)
+        return {patient for patient, pseudonym in pseudonyms(patients, self.salt).items() if pseudonym in own}
 
     def _hashed(self, text: str) -> str:
         return hashlib.sha256((self.salt + text.casefold()).encode()).hexdigest()[:16]

@@ -48,7 +48,7 @@ def find_columns(path: Path, header: list[str], rows: list[list[str]]) -> Column
         for k, name in enumerate(header)
         if keys[k] == "image" or (k != case and _lists_files(name, [row[k] for row in rows], path.parent))
     ]
-    files = [k for k in files if not _repeats_others(k, files, rows)]
+    files = _without_remarks(files, rows)
     # An ID tells patients apart better than a name does.
     patients = [k for k, name in enumerate(header) if names_patient(name) and k not in files]
     patient = min(patients, key=lambda k: (keys[k] != "patient", "name" in keys[k]), default=None)
@@ -99,15 +99,12 @@ def _lists_files(column: str, cells: list[str], folder: Path) -> bool:
     return 2 * (present + mistyped) >= len(paths) > 0
 
 
-def _repeats_others(column: int, files: list[int], rows: list[list[str]]) -> bool:
-    """A few entries, each of them a file of a fuller column, are remarks on those files."""
-
-    def is_full(k: int) -> bool:
-        return 2 * sum(row[k].casefold() not in NOTHING for row in rows) > len(rows)
-
-    elsewhere = {row[k] for k in files if is_full(k) for row in rows}
-    own = {row[column] for row in rows if row[column].casefold() not in NOTHING}
-    return not is_full(column) and bool(own) and own <= elsewhere
+def _without_remarks(files: list[int], rows: list[list[str]]) -> list[int]:
+    """A column with a few entries, each of them a file of a fuller column, holds remarks on those files."""
+    entries = {k: [row[k] for row in rows if row[k].casefold() not in NOTHING] for k in files}
+    full = [k for k in files if 2 * len(entries[k]) > len(rows)]
+    in_full = {entry for k in full for entry in entries[k]}
+    return [k for k in files if k in full or not entries[k] or not in_full.issuperset(entries[k])]
 
 
 def _holds_mask(path: Path) -> bool:

@@ -15,7 +15,7 @@ from moseg.cases.tones import Tones, codes, distinct_values, find_tones, shades,
 from moseg.io.dicom.identity import conflict
 from moseg.io.masks import StoredMask, read_mask
 from moseg.io.scans import read_scan
-from moseg.io.volume import Identity, Volume
+from moseg.io.volume import NO_NUMBERS, Identity, Volume
 
 Fits = Callable[[Volume, Path], None]
 ANYWHERE = 256  # the first so many voxels of a sample lie anywhere, and the rest on the outlines
@@ -132,7 +132,7 @@ def _scan_notes(scan: Volume, path: Path) -> list[str]:
     notes = []
     if scan.data.dtype.kind == "f" and (bad := np.count_nonzero(~np.isfinite(scan.data))):
         if not scan.has_numbers:
-            raise InputError(f"{path} holds no numbers: every voxel is NaN or infinite. Export the scan again.")
+            raise InputError(f"{path} {NO_NUMBERS}")
         notes.append(f"{bad:,} voxels of the scan are NaN or infinite; they are given its lowest value.")
     if len(scan.slice_positions) != scan.shape[2]:
         notes.append(f"its slices are unevenly spaced, and are resampled to {scan.spacing[2]:.3g} mm.")

@@ -18,11 +18,14 @@ from moseg.io.dicom.identity import patient_key
 _SECRET_BYTES = 32
 
 
-def pseudonyms(patients: Iterable[str], salt: str) -> list[str] | None:
-    """One for each patient, or None if there is nowhere to keep the secret."""
+def pseudonyms(patients: Iterable[str], salt: str) -> dict[str, str]:
+    """By patient. Empty if there is nowhere to keep the secret."""
     if (secret := _secret()) is None:
-        return None
-    return [hmac.digest(secret, (salt + patient_key(patient)).encode(), "sha256").hex()[:16] for patient in patients]
+        return {}
+    return {
+        patient: hmac.digest(secret, (salt + patient_key(patient)).encode(), "sha256").hex()[:16]
+        for patient in patients
+    }
 
 
 def _secret() -> bytes | None:

@@ -61,7 +61,7 @@ def _scans_in(folder: Path, notes: list[str]) -> list[Path]:
         positioned = [file for file, header in images.items() if frames_of(file, header)[0].is_positioned]
     others = [path for path in entries(folder) if path not in headers]
     sizes = Counter(images[file].get("SeriesInstanceUID") for file in positioned)
-    slices = [file for file in positioned if sizes[images[file].get("SeriesInstanceUID")] > 1]
+    slices = {file for file in positioned if sizes[images[file].get("SeriesInstanceUID")] > 1}
     if len(slices) > len(others) or (len(images) == 1 and not others):
         if ignored := [path for path in others if not path.name.lower().endswith(DICOM_SUFFIXES)]:
             notes.append(f"{folder} is read as a DICOM series. {len(ignored)} more are ignored: {ignored[0].name}, ...")

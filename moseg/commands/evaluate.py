@@ -66,7 +66,7 @@ def evaluate(
 
 def _overlap_notes(run: Run, entries: list[Entry]) -> list[str]:
     notes = []
-    if seen := [entry.name for entry in entries if run.has_seen_scan(entry) or run.has_seen_patient(entry)]:
+    if seen := [entry.name for entry in run.seen_among(entries)]:
         notes.append(
             f"The run has already seen the scan or the patient of {', '.join(seen)}, so these scores are too good."
         )

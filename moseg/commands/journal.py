@@ -17,7 +17,7 @@ _FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class Done:
     case: str
-    scan: str  # a digest of its voxels and its grid
+    scan: str  # a digest of its voxels and their size
     rows: list[list[object]]  # for volumes.csv
 
 

@@ -15,7 +15,6 @@ from core.app.errors import InputError
 from core.app.files import Place, claimed, filling, new_run_folder
 from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, counted, silent
-from core.app.records import RECORD
 from moseg.cases.case import Cases
 from moseg.cases.phantoms import write_phantoms
 from moseg.cases.sources import find_cases
@@ -100,7 +99,7 @@ def resume(
     """
     started = time.monotonic() if started is None else started
     folder, has_cases = Path(run), table is not None or bool(images) or bool(observers)
-    if not (folder / RECORD).exists() and _is_unstarted(folder):
+    if _is_unstarted(folder):
         if not has_cases:
             raise InputError(f'{folder} was stopped before its training began. Repeat the first command: -o "{folder}"')
         options |= {"images": images, "observers": observers, "device": device, "progress": progress}
@@ -114,6 +113,7 @@ def resume(
             if not opened.finished:
                 held.enter_context(claimed(folder))
                 _require_whole(opened)
+                _restore_examples(opened)
             if has_cases:
                 _require_same_cases(opened, find_cases(table, images=images, observers=observers), progress)
 
@@ -142,8 +142,9 @@ def _require_same_options(run: Run, options: dict[str, Any]) -> None:
         own = getattr(run.reading if hasattr(run.reading, name) else run.settings, name)
         same = tuple(value) == own if name == "structures" else value == own or (name == "p" and value == run.p)
         if not same:
+            shown = "unset" if own in (None, ()) else own
             raise InputError(
-                f"{run.folder} was started with {name} {own or 'unset'}, not {value}, and a run keeps its settings. "
+                f"{run.folder} was started with {name} {shown}, not {value}, and a run keeps its settings. "
                 "Resume it without that option, or train a new run."
             )
 
@@ -152,6 +153,10 @@ def _require_whole(run: Run) -> None:
     Cache(run.folder / CACHE).require_whole(len(run.groups))
     for fold in range(len(run.histories)):
         run.network(fold, choose_device("cpu"))
+
+
+def _restore_examples(run: Run) -> None:
+    """A kill just after the record was written leaves a demo run without its phantoms."""
     if run.synthetic and not (run.folder / EXAMPLES).exists():
         with filling(run.folder / EXAMPLES) as partial:
             write_phantoms(partial)

@@ -16,7 +16,17 @@ from moseg.io.writers import Masks
 from moseg.planning.plan import UnlikeScanError
 from moseg.runs import Run, open_run
 
-INSIST = " Check the file, or outline it anyway with --insist."
+
+class DoubtfulScanError(UnlikeScanError):
+    """The network could take the scan, so insisting gets past this."""
+
+    @property
+    def finding(self) -> str:
+        """The message without its remedy, which is the command line's."""
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return f"{self.finding} Check the file, or outline it anyway with --insist."
 
 
 class Model:
@@ -42,11 +52,9 @@ class Model:
 
     def require_fits(self, scan: Volume, path: Path) -> None:
         """What no insisting can change."""
+        self.run.plan.require_fits(scan, path)
         try:
-            self.run.plan.require_fits(scan, path)
             require_memory(memory_to_infer(self.run.plan, self.run.p, scan), f"Outlining {path}", SMALLER)
-        except UnlikeScanError:
-            raise
         except InputError:
             self._require_like_training(scan)  # a wrong voxel size is the likelier cause
             raise
@@ -78,7 +86,7 @@ class Model:
 
 def _refuse_if(found: list[str], scan: Volume) -> None:
     if found:
-        raise UnlikeScanError(
+        raise DoubtfulScanError(
             f"{scan.path or 'The scan'} is unlike the run's training scans: {'; '.join(found)}. "
-            f"Its masks would probably be wrong.{INSIST}"
+            "Its masks would probably be wrong."
         )

@@ -25,7 +25,7 @@ class Prediction:
         return len(self.maps)
 
     def probabilities(self, position: float, label: int) -> Tensor:
-        """In 255ths, on the scan's grid as `Plan.turn` turns it."""
+        """In 255ths, on the scan's grid as `Plan.orientation` lays it out."""
         shape = tuple(self.plan.orientation(self.scan).ordered(self.scan.shape).tolist())
         return resample(mixed(self.maps[:, label], position)[None], shape)[0]
 

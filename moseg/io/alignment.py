@@ -70,8 +70,7 @@ def _matches_by_index(other: Volume, scan: Volume) -> bool:
         return True
     # A mask has the affine that its maker's library read from the scan.
     corners = _corners(scan.shape)
-    owns = [other.affine, *([] if other.other_affine is None else [other.other_affine])]
-    for own, scans in product(owns, _readings(scan)):
+    for own, scans in product(_stated_affines(other), _readings(scan)):
         if np.abs(apply_affine(np.linalg.solve(scans, own), corners) - corners).max() < _SAME_PLACE:
             return True
     # A 2D file keeps a slice's place within its plane only.
@@ -81,12 +80,16 @@ def _matches_by_index(other: Volume, scan: Volume) -> bool:
     return is_unplaced(other) and not _has_same_corners(other, scan)
 
 
+def _stated_affines(volume: Volume) -> list[np.ndarray]:
+    return [volume.placement] if volume.other_affine is None else [volume.placement, volume.other_affine]
+
+
 def _readings(volume: Volume) -> list[np.ndarray]:
     """Its affine as different libraries have it."""
     square = straightened(volume.placement)
     projected = square.copy()
     projected[:3, 2] *= np.linalg.det(volume.placement) / np.linalg.det(square)
-    return [volume.placement, square, projected, *([] if volume.other_affine is None else [volume.other_affine])]
+    return [*_stated_affines(volume), square, projected]
 
 
 def _as_acquired_slices(mask: Volume, scan: Volume) -> np.ndarray | None:

@@ -52,8 +52,7 @@ def write_nrrd(path: Path, data: np.ndarray, scan: Volume, fields: dict[str, str
     """`data` is `(x, y, z)` or `(layers, x, y, z)`."""
     layered = data.ndim - 3
     # 3D Slicer ignores a NRRD's units, so the masks of such a scan keep its numbers and name its unit.
-    in_own_unit = scan.nifti_header is None and scan.other_affine is not None
-    affine = scan.other_affine if in_own_unit and scan.other_affine is not None else scan.placement
+    affine = scan.other_affine if scan.nifti_header is None and scan.other_affine is not None else scan.placement
     scale = scan.spacing[0] / np.linalg.norm(affine[:3, 0])
     header = {
         "space": "left-posterior-superior",

@@ -22,7 +22,7 @@ def read_slicer(path: Path, scan: Volume) -> StoredSegments | None:
 
     def voxels(index: int) -> np.ndarray:
         number = numbers[index]
-        if not volume.data.any() and volume.data[0].size == 1:  # nothing was drawn, in any layer
+        if volume.data[0].size == 1 and not volume.data.any():  # nothing was drawn, in any layer
             return np.zeros(scan.shape, bool)
         # Before Slicer 4.11 each segment had a layer of its own and these two fields were absent.
         layer = volume.data[int(fields.get(f"Segment{number}_Layer", number))]

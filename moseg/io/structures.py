@@ -8,7 +8,7 @@ import numpy as np
 
 from core.app.errors import InputError
 from moseg.io.dicom.files import OUTLINES, dicom_headers, read_dataset
-from moseg.io.dicom.identity import identity_of, require_drawn_on
+from moseg.io.dicom.identity import require_drawn_on
 from moseg.io.dicom.rtstruct import read_rtstruct
 from moseg.io.dicom.seg import read_seg
 from moseg.io.segments import StoredSegments
@@ -31,9 +31,10 @@ def stored_segments(path: Path, scan: Volume) -> StoredSegments | None:
     if scan.affine is None:
         raise InputError(f"{path} is placed in the patient but its scan is a picture. Give the DICOM series.")
     dataset = read_dataset(outlines[0])
-    if scan.series:
-        require_drawn_on(identity_of([dataset]), scan.series.identity, path)
-    return (read_seg if dataset.Modality == "SEG" else read_rtstruct)(dataset, path, scan)
+    segments = (read_seg if dataset.Modality == "SEG" else read_rtstruct)(dataset, path, scan)
+    if scan.series and segments.identity:
+        require_drawn_on(segments.identity, scan.series.identity, path)
+    return segments
 
 
 def name_key(name: str) -> str:

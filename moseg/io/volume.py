@@ -13,6 +13,7 @@ from moseg.settings import MAX_VOXELS
 
 FLIP_XY = np.diag([-1.0, -1.0, 1.0, 1.0])  # between DICOM's LPS and NIfTI's RAS, either way
 SMALLER = "Crop or downsample the scan, or free some memory."
+NO_NUMBERS = "holds no numbers: every voxel is NaN or infinite. Export the scan again."
 _BYTES_TO_READ = 12  # for each value: a reader's own buffer, a conversion, and the checks on it
 
 

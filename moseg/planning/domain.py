@@ -37,7 +37,7 @@ class Domain:
         return Domain(
             kinds=tuple(sorted({_kind(one.grid) for one in prints})),
             modalities=() if modalities & set(_UNSPECIFIC) else tuple(sorted(modalities)),
-            has_air=any(one.channels[0].has_air or one.modality == "CT" for one in prints),
+            has_air=any(one.is_ct(0) for one in prints),
             colours=tuple(sorted({one.colour for one in prints})),
             default_geometry=any(one.grid.has_default_geometry for one in prints),
             spacings=(tuple(spacings.min(0).tolist()), tuple(spacings.max(0).tolist())),
@@ -59,8 +59,9 @@ class Domain:
             return [f"it is {scan.modality}, and they were {' or '.join(self.modalities)}"]
         if not self.has_air and has_air(finite_sample(scan.data[0])):
             return ["it has the values of a CT, with air at -1000, and they did not"]
-        if {colour_of(scan), *self.colours} == {"grey", "coloured"} and len(self.colours) == 1:
-            return [f"it is {colour_of(scan)}, and they were {self.colours[0]}"]
+        colour = colour_of(scan)
+        if {colour, *self.colours} == {"grey", "coloured"} and len(self.colours) == 1:
+            return [f"it is {colour}, and they were {self.colours[0]}"]
         return []
 
     def _size_differences(self, scan: Volume, plan: Plan) -> list[str]:

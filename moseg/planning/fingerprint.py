@@ -24,6 +24,10 @@ class Fingerprint:
     channels: list[Intensities]
     thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
 
+    def is_ct(self, channel: int) -> bool:
+        """A crop may hold no air, so DICOM's word counts too."""
+        return self.channels[channel].has_air or (channel == 0 and self.modality == "CT")
+
 
 def colour_of(scan: Volume) -> str:
     """Either "grey" or "coloured"; or "unclear" for a faint tint, a few marks, or channels that are no colours."""

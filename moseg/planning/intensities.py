@@ -12,7 +12,7 @@ _INSIDE_SAMPLE = 256
 _STRAY = 1e-4, 4  # the fraction, and the least number, of voxels at each end that do not count as a scan's range
 _HEADROOM, _LEAST_LIMIT = 2.0, 1.5  # a value is wild at twice the training scans' usual range, in robust units
 _AIR = -8200, -900  # Hounsfield units: air, and the padding that scanners put round it
-_CHUNK = 2**22  # voxels at once, since selecting makes copies
+_MOST_COUNTED = 2**22  # voxels; selecting makes a copy, so a larger scan with wild voxels is sampled
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def finite_sample(channel: np.ndarray) -> np.ndarray:
             np.unravel_index(np.random.default_rng(0).integers(channel.size, size=_SAMPLE), channel.shape)
         ]
     sample = channel.astype(np.float32).ravel()
-    return sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1, np.float32)
+    finite = sample[np.isfinite(sample)]
+    return finite if len(finite) else np.zeros(1, np.float32)
 
 
 def has_air(sample: np.ndarray) -> bool:
@@ -77,7 +78,7 @@ def apply_z_score(channel: Tensor, limits: tuple[float, ...] | None) -> None:
         low, high = (centre + limit * scale for limit in limits)
         least, most = channel.aminmax()
         if least < low or most > high:
-            sample = channel.flatten()[:: channel.numel() // _CHUNK * 2 + 1]
+            sample = channel.flatten()[:: channel.numel() // _MOST_COUNTED * 2 + 1]
             counted = sample[(sample >= low) & (sample <= high)]
             channel.clamp_(low, high)
     deviation, mean = map(float, torch.std_mean(counted, correction=0))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from core.app.errors import InputError
-from moseg.io.volume import Volume
+from moseg.io.volume import NO_NUMBERS, Volume
 from moseg.planning.intensities import apply_window, apply_z_score
 from moseg.planning.sides import body_centre, side_channel
 from moseg.planning.transforms import Orientation, resample
@@ -82,7 +82,7 @@ class Plan:
                 f"{path} is a single slice but the run was trained on volumes. Give the whole volume or series."
             )
         if not scan.has_numbers:
-            raise UnlikeScanError(f"{path} holds no numbers: every voxel is NaN or infinite. Export the scan again.")
+            raise UnlikeScanError(f"{path} {NO_NUMBERS}")
         if prod(self.working_shape(scan)) > MAX_VOXELS:
             raise UnlikeScanError(
                 f"{path} would be too large at the run's spacing. Check its voxel size, {scan.spacing.round(3)} mm."

@@ -93,10 +93,4 @@ def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tu
 
 
 def _is_ct(prints: list[Fingerprint], channel: int) -> bool:
-    """A crop may hold no air, so DICOM's word counts too."""
-    votes = [
-        f.channels[channel].has_air or (channel == 0 and f.modality == "CT")
-        for f in prints
-        if f.grid.affine is not None
-    ]
-    return 2 * sum(votes) > len(prints)
+    return 2 * sum(f.is_ct(channel) for f in prints if f.grid.affine is not None) > len(prints)

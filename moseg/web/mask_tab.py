@@ -23,10 +23,9 @@ from moseg.cases.matching import match_channels, match_observers
 from moseg.cases.table import read_table
 from moseg.cases.validation import validate
 from moseg.commands.train import EXAMPLES
-from moseg.inference.model import INSIST, Model
+from moseg.inference.model import DoubtfulScanError, Model
 from moseg.io.suffixes import stem
 from moseg.io.writers import WRITERS, require_writable
-from moseg.planning.plan import UnlikeScanError
 from moseg.reporting.overlay import DISPUTED_COLOUR, OBSERVER_COLOURS
 from moseg.reporting.plots import data_address
 from moseg.runs import Run
@@ -216,9 +215,9 @@ class MaskTab:
             progress(Progress("Outlining"))
             try:
                 return outline(model)
-            except UnlikeScanError as error:
-                can_insist = str(error).endswith(INSIST)
-                raise InputError(str(error).removesuffix(INSIST)) from error
+            except DoubtfulScanError as error:
+                can_insist = True
+                raise InputError(error.finding) from error
 
         job = Job(work, request)
         for event in job:
