@@ -3,10 +3,12 @@
 import nibabel
 import numpy as np
 import pytest
+from oblique_nifti import SHAPE, nifti
 from PIL import Image
 from synthetic_dicom import write_series
 
 import moseg
+from moseg.io.scans import read_scan
 
 
 def disc(seed, shape, radii=(7, 10)):
@@ -53,3 +55,10 @@ def volume_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("volumes")
     return moseg.train(write_discs(folder / "data", 5, (24, 32, 24)), steps=60, output=folder / "run")
+
+
+@pytest.fixture
+def pair(make):
+    """An oblique NIfTI scan, read from scan.nii.gz, and its mask."""
+    image, mask, _ = make.disc(0, SHAPE)
+    return read_scan([nifti("scan.nii.gz", image)]), mask
