@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 from synthetic import write_ball
 
 from moseg.io.spreadsheet import write_table
-from mostyle.pictures import fitted_size, read_picture
+from mostyle.io.pictures import fitted_size, read_picture
 
 Found = Iterator[tuple[str, Measured]]  # by feature
 

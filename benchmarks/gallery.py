@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import assets
 import mostyle
-from mostyle.sheet import contact_sheet
+from mostyle.views.sheet import contact_sheet
 
 target = Path(sys.argv[1])
 cat, coffee = assets.PHOTOS["cat"], assets.PHOTOS["coffee"]

@@ -6,17 +6,17 @@ from core.app.lazy import lazy_names
 from mostyle.settings import Settings
 
 if TYPE_CHECKING:
-    from mostyle.folders import stylise_folder
-    from mostyle.printing import finish
-    from mostyle.runs import Run, open_run
-    from mostyle.sets import between, resume, stylise
+    from mostyle.commands.folders import stylise_folder
+    from mostyle.commands.printing import finish
+    from mostyle.commands.sets import between, resume, stylise
+    from mostyle.runs.run import Run, open_run
 
 __all__ = ["Run", "Settings", "between", "finish", "open_run", "resume", "stylise", "stylise_folder"]
 __getattr__ = lazy_names(
     {
-        "mostyle.folders": ["stylise_folder"],
-        "mostyle.printing": ["finish"],
-        "mostyle.runs": ["Run", "open_run"],
-        "mostyle.sets": ["between", "resume", "stylise"],
+        "mostyle.commands.folders": ["stylise_folder"],
+        "mostyle.commands.printing": ["finish"],
+        "mostyle.runs.run": ["Run", "open_run"],
+        "mostyle.commands.sets": ["between", "resume", "stylise"],
     }
 )

@@ -57,7 +57,7 @@ def assert_all_resume(copies, resume, whole, *without):
 
 @pytest.fixture
 def saving_always(monkeypatch):
-    monkeypatch.setattr("mostyle.checkpoint.Checkpoint.due", property(lambda _: 0, lambda *_: None), raising=False)
+    monkeypatch.setattr("mostyle.runs.checkpoint.Checkpoint.due", property(lambda _: 0, lambda *_: None), raising=False)
     monkeypatch.setattr("moseg.training.loop._SAVE_EVERY", 0)
 
 

@@ -10,7 +10,7 @@ import assets
 from core.app.errors import InputError
 from core.app.web.jobs import note
 from core.app.web.server import offered
-from mostyle.pictures import read_picture
+from mostyle.io.pictures import read_picture
 from mostyle.settings import MAX_P, MAX_STYLES, METHODS, QUALITIES, Settings
 from mostyle.web.chooser import Updates
 

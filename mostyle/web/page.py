@@ -12,8 +12,8 @@ from core.app.progress import Listener
 from core.app.web.jobs import LONG, Job, bar, note, on_worker, stop_job
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
-from mostyle.resources import load_network
-from mostyle.runs import Run
+from mostyle.commands.resources import load_network
+from mostyle.runs.run import Run
 from mostyle.web.chooser import Chooser, Updates
 from mostyle.web.form import Form
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mostyle.level import Level
-from mostyle.moments import moment_sums
+from mostyle.engine.level import Level
+from mostyle.losses.moments import moment_sums
 from mostyle.network import Network
 from mostyle.weights import load_weights
 from mostyle.winograd import Winograd
@@ -75,7 +75,7 @@ def test_tiles_give_the_whole_images_errors_and_gradient(network, monkeypatch, d
         return Level(network, photo, [painting**2, painting**0.5], [None, region], depth).gradient(image, slopes)
 
     errors, gradient = result()
-    monkeypatch.setattr("mostyle.level.CPU_PIXELS", side**2)
+    monkeypatch.setattr("mostyle.engine.level.CPU_PIXELS", side**2)
     tiled_errors, tiled_gradient = result()
     torch.testing.assert_close(tiled_errors, errors, rtol=2e-3, atol=0)
     assert 0 < (tiled_gradient - gradient).norm() / gradient.norm() < 0.03

@@ -9,7 +9,7 @@ from PIL import Image
 
 import assets
 from core.app.errors import InputError
-from mostyle.pictures import read_picture
+from mostyle.io.pictures import read_picture
 
 
 def error(a, b):

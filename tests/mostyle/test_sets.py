@@ -13,7 +13,7 @@ import assets
 import core
 import mostyle
 from core.app.errors import InputError
-from mostyle.roles import assign_roles
+from mostyle.engine.roles import assign_roles
 from mostyle.weights import load_weights
 
 CAT, COFFEE = assets.PHOTOS["cat"], assets.PHOTOS["coffee"]

@@ -6,7 +6,7 @@ from math import ceil
 
 from torch import Tensor
 
-from mostyle.pixels import Size
+from mostyle.engine.pixels import Size
 
 _GRID = 16  # tiles start on the network's coarsest pooling grid
 

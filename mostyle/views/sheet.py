@@ -9,7 +9,7 @@ from textwrap import fill
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mostyle.pictures import fitted_size, resized
+from mostyle.io.pictures import fitted_size, resized
 
 _CELL, _GAP, _CAPTION = 512, 14, 34
 _PAPER, _INK = "#fafaf8", "#24262b"

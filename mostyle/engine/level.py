@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from mostyle.distances import STYLE_DISTANCES, StyleDistance
-from mostyle.moments import at_layer, moment_sums
+from mostyle.engine.pixels import size_of
+from mostyle.engine.tiles import Tile, tiles
+from mostyle.losses.distances import STYLE_DISTANCES, StyleDistance
+from mostyle.losses.moments import at_layer, moment_sums
 from mostyle.network import BLOCKS, Features, Network
-from mostyle.pixels import size_of
-from mostyle.tiles import Tile, tiles
 
 CPU_PIXELS, GPU_PIXELS = 768 * 768, 1536 * 1536  # in the network at once
 _CPU_BATCH_PIXELS = 300 * 300  # larger batches fall out of the cache

@@ -11,11 +11,11 @@ from core.app.files import Place, as_paths, new_run_folder, require_new_file, vi
 from core.app.progress import Listener, Progress, silent
 from core.app.records import RECORD
 from core.app.torchrun import process_count, process_rank
-from mostyle import sets
-from mostyle.inputs import read_styles
-from mostyle.pictures import SUFFIXES
-from mostyle.resources import load_network
-from mostyle.runs import Run
+from mostyle.commands import sets
+from mostyle.commands.inputs import read_styles
+from mostyle.commands.resources import load_network
+from mostyle.io.pictures import SUFFIXES
+from mostyle.runs.run import Run
 from mostyle.settings import Settings
 
 

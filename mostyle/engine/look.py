@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mostyle.pixels import blur, shrink, size_of, stretch
+from mostyle.engine.pixels import blur, shrink, size_of, stretch
 
 _CRISP = 0.5  # how much of a step's pixel-scale light and dark gets through
 _BAND = 0.02  # the width of a frame, as a share of the long side

@@ -10,8 +10,8 @@ from PIL import Image
 
 from core.app.errors import InputError, require_range
 from core.app.files import Place
-from mostyle.pictures import fitted_size, read_picture
-from mostyle.runs import Sources
+from mostyle.io.pictures import fitted_size, read_picture
+from mostyle.runs.run import Sources
 from mostyle.settings import MAX_STYLES, MIN_SIDE, Settings
 
 

@@ -4,9 +4,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from mostyle.pictures import fitted_size, resized
-from mostyle.pixels import Size, luminance, shrink, size_of, to_tensor
-from mostyle.runs import Sources
+from mostyle.engine.pixels import Size, luminance, shrink, size_of, to_tensor
+from mostyle.io.pictures import fitted_size, resized
+from mostyle.runs.run import Sources
 from mostyle.settings import MIN_SIDE, Settings
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import ceil, log2
 
+from mostyle.engine.pixels import Size
 from mostyle.network import BLOCKS
-from mostyle.pixels import Size
 from mostyle.settings import MIN_SIDE, QUALITIES, Settings
 
 _COARSEST = 96  # the least long side; a painting's largest shapes form here

@@ -6,16 +6,16 @@ from pathlib import Path
 from core.app.errors import InputError, require_range
 from core.app.files import Place, require_new_file
 from core.app.progress import Listener, silent
-from mostyle.checkpoint import Checkpoint
-from mostyle.optimise import Optimiser
-from mostyle.pace import Pace
-from mostyle.pictures import PRINT_SUFFIXES, fitted_size, read_picture, write_print
-from mostyle.pixels import size_of, to_tensor
-from mostyle.resources import bytes_on_disk, load_network, require_fits_memory
-from mostyle.runs import Run, open_run
-from mostyle.scene import Scene, toned
-from mostyle.schedule import print_stages
-from mostyle.sets import state_between
+from mostyle.commands.resources import bytes_on_disk, load_network, require_fits_memory
+from mostyle.commands.sets import state_between
+from mostyle.engine.optimise import Optimiser
+from mostyle.engine.pixels import size_of, to_tensor
+from mostyle.engine.scene import Scene, toned
+from mostyle.engine.schedule import print_stages
+from mostyle.io.pictures import PRINT_SUFFIXES, fitted_size, read_picture, write_print
+from mostyle.runs.checkpoint import Checkpoint
+from mostyle.runs.pace import Pace
+from mostyle.runs.run import Run, open_run
 from mostyle.settings import MAX_SIZE, PRINT_SIZE
 
 

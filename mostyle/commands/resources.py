@@ -9,7 +9,7 @@ import torch
 from core.app.device import choose_device
 from core.app.files import Place
 from core.app.memory import keep_freed_memory, require_memory
-from mostyle.level import CPU_PIXELS, GPU_PIXELS
+from mostyle.engine.level import CPU_PIXELS, GPU_PIXELS
 from mostyle.network import Network
 from mostyle.weights import load_weights
 

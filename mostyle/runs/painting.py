@@ -8,17 +8,17 @@ from PIL import Image
 
 from core.app.errors import InputError
 from core.app.progress import Listener
-from mostyle.checkpoint import Checkpoint
+from mostyle.engine.optimise import Optimiser, State, first_state
+from mostyle.engine.pixels import shrink, to_picture
+from mostyle.engine.roles import assign_roles
+from mostyle.engine.scene import Scene
+from mostyle.engine.schedule import between_stages, set_stages
+from mostyle.io.pictures import write_picture
 from mostyle.network import Network
-from mostyle.optimise import Optimiser, State, first_state
-from mostyle.pace import Pace
-from mostyle.pictures import write_picture
-from mostyle.pixels import shrink, to_picture
-from mostyle.roles import assign_roles
-from mostyle.runs import Result, Run, Sources
-from mostyle.scene import Scene
-from mostyle.schedule import between_stages, set_stages
-from mostyle.sheet import contact_sheet, front_plot
+from mostyle.runs.checkpoint import Checkpoint
+from mostyle.runs.pace import Pace
+from mostyle.runs.run import Result, Run, Sources
+from mostyle.views.sheet import contact_sheet, front_plot
 
 _PREVIEW = 512
 

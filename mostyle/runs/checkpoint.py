@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from core.app.records import read_tensors, reading, write_tensors
-from mostyle.optimise import State
+from mostyle.engine.optimise import State
 
 _SAVE_EVERY, _SAVING_SHARE = 5.0, 0.03  # seconds; and at most this share of the time
 

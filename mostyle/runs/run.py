@@ -9,7 +9,7 @@ from PIL import Image
 from core.app.errors import InputError
 from core.app.files import Place
 from core.app.records import read_record, write_record
-from mostyle.pictures import fitted_size, read_picture, resized, write_picture
+from mostyle.io.pictures import fitted_size, read_picture, resized, write_picture
 from mostyle.settings import Settings
 
 FORMAT_VERSION = 1

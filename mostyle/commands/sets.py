@@ -12,16 +12,16 @@ import torch
 from core.app.errors import InputError
 from core.app.files import Place, as_paths, claimed, filling, new_run_folder, replacing, require_room
 from core.app.progress import Listener, Progress, silent
-from mostyle.checkpoint import Checkpoint
-from mostyle.inputs import read_sources, read_styles
+from mostyle.commands.inputs import read_sources, read_styles
+from mostyle.commands.resources import bytes_on_disk, load_network, require_fits_memory
+from mostyle.engine.optimise import State
+from mostyle.engine.pixels import to_tensor
+from mostyle.engine.scene import toned
+from mostyle.io.pictures import fitted_size, read_picture, resized, write_picture
 from mostyle.network import Network
-from mostyle.optimise import State
-from mostyle.painting import Painting
-from mostyle.pictures import fitted_size, read_picture, resized, write_picture
-from mostyle.pixels import to_tensor
-from mostyle.resources import bytes_on_disk, load_network, require_fits_memory
-from mostyle.runs import Result, Run, open_run
-from mostyle.scene import toned
+from mostyle.runs.checkpoint import Checkpoint
+from mostyle.runs.painting import Painting
+from mostyle.runs.run import Result, Run, open_run
 from mostyle.settings import BETWEEN_P, Settings
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, fields, replace
 import torch
 from torch import Tensor
 
-from mostyle.colours import Palette, matched_colours
-from mostyle.level import Level
-from mostyle.look import Calm, tidy_step
+from mostyle.engine.colours import Palette, matched_colours
+from mostyle.engine.level import Level
+from mostyle.engine.look import Calm, tidy_step
+from mostyle.engine.pixels import Size, blur, enlarge, shrink, size_of, stretch
+from mostyle.engine.roles import starting_weights
+from mostyle.engine.scene import Scene
+from mostyle.engine.schedule import Stage, cost_at, depth_at
+from mostyle.engine.steering import Steering
 from mostyle.network import Network
-from mostyle.pixels import Size, blur, enlarge, shrink, size_of, stretch
-from mostyle.roles import starting_weights
-from mostyle.scene import Scene
-from mostyle.schedule import Stage, cost_at, depth_at
-from mostyle.steering import Steering
 
 _PALETTE_PULL = 3.0
 

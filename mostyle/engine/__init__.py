@@ -1,0 +1,1 @@
+"""The optimisation: tensors in, images out. It knows of no files."""

@@ -1,0 +1,1 @@
+"""Pictures in, prints out."""

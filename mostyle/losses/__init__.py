@@ -1,0 +1,1 @@
+"""How far features are from the photo's and from a painting's."""

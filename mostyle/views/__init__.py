@@ -1,0 +1,1 @@
+"""What shows a set: its captions, sheet and plot."""
