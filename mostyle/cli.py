@@ -23,7 +23,7 @@ from core.app.torchrun import process_count
 from mostyle.settings import BETWEEN_P, METHODS, PRINT_SIZE, QUALITIES, Settings
 
 weights_option = click.option(
-    "--weights", type=PATH, metavar="FILE", help="A local VGG16 file in place of the download."
+    "--weights", type=PATH, metavar="FILE", help="A local VGG16 file, in place of the download for --quality best."
 )
 engine_options = together(device_option, weights_option)
 set_options = together(
@@ -75,7 +75,7 @@ def _make(photo: Path | None, styles: tuple[Path, ...], resume: str | None, conf
 @set_options
 def demo(styles: tuple[Path, ...], **options: Any) -> None:
     """Make a set from the bundled samples."""
-    _make(assets.PHOTOS["cat"], styles or (assets.STYLES["autumn_strokes"],), **options)
+    _make(assets.PHOTOS["cat"], styles or (assets.STYLES["starry_night"],), **options)
 
 
 @click.command(cls=Command)

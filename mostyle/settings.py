@@ -7,22 +7,7 @@ from core.app.errors import require_choice, require_range
 METHODS = ("hv", "cosmos", "linear")
 MAX_STYLES, MAX_P, MIN_SIDE, MAX_SIZE = 8, 16, 16, 8192
 BETWEEN_P, PRINT_SIZE = 3, 3000
-
-
-@dataclass(frozen=True)
-class Quality:
-    size: int  # the long side, unless the user gives one
-    steps: tuple[int, ...]  # at each size, from the smallest up; the last count serves all further sizes
-    rates: tuple[float, ...]  # likewise
-    memory: float  # Adam's; the fewer the steps, the faster the gradient changes
-    print_steps: int  # at each size that `finish` adds
-
-
-QUALITIES = {
-    "draft": Quality(256, (20, 9, 3, 2), (0.032, 0.024, 0.023), 0.57, 6),
-    "standard": Quality(512, (20, 9, 14, 8), (0.032, 0.024, 0.023), 0.57, 10),
-    "best": Quality(512, (80, 50, 60, 30), (0.028, 0.02, 0.016), 0.72, 30),
-}
+QUALITIES = {"draft": 256, "standard": 512, "best": 512}  # each with its long side, unless the user gives one
 
 
 @dataclass(frozen=True)
@@ -59,4 +44,4 @@ class Settings:
 
     @property
     def long_side(self) -> int:
-        return QUALITIES[self.quality].size if self.size is None else self.size
+        return QUALITIES[self.quality] if self.size is None else self.size

@@ -57,7 +57,9 @@ def assert_all_resume(copies, resume, whole, *without):
 
 @pytest.fixture
 def saving_always(monkeypatch):
-    monkeypatch.setattr("mostyle.runs.checkpoint.Checkpoint.due", property(lambda _: 0, lambda *_: None), raising=False)
+    monkeypatch.setattr("mostyle.runs.driver._FIRST_SAVE", 0)
+    monkeypatch.setattr("mostyle.runs.driver._SAVE_EVERY", 0)
+    monkeypatch.setattr("mostyle.runs.driver._SAVING_PART", float("inf"))
     monkeypatch.setattr("moseg.training.loop._SAVE_EVERY", 0)
 
 

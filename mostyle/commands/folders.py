@@ -11,9 +11,10 @@ from core.app.files import Place, as_paths, new_run_folder, require_new_file, vi
 from core.app.progress import Listener, Progress, silent
 from core.app.records import RECORD
 from core.app.torchrun import process_count, process_rank
-from mostyle.commands import sets
 from mostyle.commands.inputs import read_styles
-from mostyle.commands.resources import load_network
+from mostyle.commands.resources import load_networks
+from mostyle.commands.resume import resume as resume_run
+from mostyle.commands.stylise import stylise
 from mostyle.io.pictures import SUFFIXES
 from mostyle.runs.run import Run
 from mostyle.settings import Settings
@@ -47,11 +48,9 @@ def stylise_folder(
         raise InputError(f"{photos} holds no pictures. Give a photo, or the folder that directly holds them.")
     if output is None and (size > 1 or resume):
         raise InputError("Name the folder for the results with -o.")
-    read_styles(
-        as_paths(styles),
-        Settings(**{one.name: options[one.name] for one in fields(Settings) if one.name in options}),
-    )
-    load_network(weights, device)
+    settings = Settings(**{one.name: options[one.name] for one in fields(Settings) if one.name in options})
+    read_styles(as_paths(styles), settings)
+    load_networks(settings.quality, weights, device)
     if output is None:
         with new_run_folder(None, f"{Path(photos).resolve().name}-styled") as output:
             pass
@@ -77,9 +76,9 @@ def stylise_folder(
         shared: dict[str, Any] = {"device": device, "weights": weights, "progress": relay}
         try:
             if resume and (folder / RECORD).exists():
-                batch.runs.append(sets.resume(folder, **shared))
+                batch.runs.append(resume_run(folder, **shared))
             else:
-                batch.runs.append(sets.stylise(photo, styles, output=folder, **shared, **options))
+                batch.runs.append(stylise(photo, styles, output=folder, **shared, **options))
         except InputError as error:
             batch.failures.append(str(error))
             progress(Progress(f"Skipped {photo.name}: {error}", notice=True))

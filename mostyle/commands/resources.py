@@ -1,4 +1,4 @@
-"""What a job needs of the machine: the network, memory and disk."""
+"""What a job needs of the machine: the networks, memory and disk."""
 
 from functools import lru_cache
 from math import prod
@@ -7,34 +7,61 @@ from pathlib import Path
 import torch
 
 from core.app.device import choose_device
-from core.app.files import Place
+from core.app.files import Place, require_room
 from core.app.memory import keep_freed_memory, require_memory
-from mostyle.engine.level import CPU_PIXELS, GPU_PIXELS
-from mostyle.network import Network
-from mostyle.weights import load_weights
+from mostyle.engine.optimiser import GPU_BATCH_PIXELS, Networks
+from mostyle.engine.tiles import MOST_PIXELS
+from mostyle.features.network import Network
+from mostyle.features.thin import thin_layers
+from mostyle.features.vgg import vgg_layers
+
+# Bytes, as measured
+_FIXED = 3e8
+_IMAGE_PIXEL = 110  # each image, with Adam's two maps, before and after a round
+_SHARED_PIXEL = 130  # the photo, the paintings and the masks, at two sizes
+_NETWORK_PIXEL = 300  # times the size of the network's number type
+_STORED_PIXEL = 78  # the images, and two checkpoints while one replaces the other
+
+
+def load_networks(quality: str, weights: Place | None, device: str) -> Networks:
+    """VGG16 is fetched only for the best quality. A file that the user names is checked at any quality."""
+    needs_vgg = quality == "best" or weights is not None
+    return Networks(_thin(device), _vgg(weights, device) if needs_vgg else None)
 
 
 @lru_cache(maxsize=1)
-def load_network(weights: Place | None, device: str) -> Network:
+def _thin(device: str) -> Network:
     chosen = choose_device(device)
     keep_freed_memory()
     if chosen.type == "cuda":
         torch.backends.cudnn.deterministic = True
-    return Network(load_weights(None if weights is None else Path(weights)), chosen)
+    return Network(thin_layers(), chosen, thin=True)
 
 
-def require_fits_memory(size: tuple[int, int], p: int, network: Network) -> None:
+@lru_cache(maxsize=1)
+def _vgg(weights: Place | None, device: str) -> Network:
+    return Network(vgg_layers(None if weights is None else Path(weights)), choose_device(device), thin=False)
+
+
+def require_fits_memory(size: tuple[int, int], p: int, networks: Networks) -> None:
     """For p images of this width and height. The network works on tiles, so only their own buffers grow with size."""
-    on_gpu = network.device.type == "cuda"
-    in_network = min(prod(size) * (p if on_gpu else 1), GPU_PIXELS if on_gpu else CPU_PIXELS)
-    require_memory(
-        3e8 + prod(size) * (150 * p + 130) + in_network * 900 * network.dtype.itemsize,
-        f"{p} image{'s' * (p > 1)} of {size[0]} x {size[1]} pixels",
-        "Lower --size" + (" or -p, and enlarge your choice with `mostyle finish`." if p > 1 else "."),
-        network.device,
-    )
+    device = networks.thin.device
+    pixels = prod(size)
+    in_network = min(pixels, MOST_PIXELS) if device.type == "cpu" else min(pixels * p, GPU_BATCH_PIXELS)
+    needed = _FIXED + pixels * (_IMAGE_PIXEL * p + _SHARED_PIXEL)
+    needed += in_network * _NETWORK_PIXEL * networks.thin.dtype.itemsize
+    if p == 1:
+        job, remedy = "1 image", "Lower --size."
+    else:
+        job, remedy = f"{p} images", "Lower --size or -p, and enlarge your choice with `mostyle finish`."
+    require_memory(needed, f"{job} of {size[0]} x {size[1]} pixels", remedy, device)
 
 
 def bytes_on_disk(size: tuple[int, int], p: int) -> float:
-    """The images, and two checkpoints while one replaces the other."""
-    return 5e6 + 78 * p * prod(size)
+    return 5e6 + _STORED_PIXEL * p * prod(size)
+
+
+def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Networks, copied: int = 0) -> None:
+    """For a set. `copied` is the bytes of the sources that the folder will get."""
+    require_fits_memory(size, p, networks)
+    require_room(folder, copied + bytes_on_disk(size, p))

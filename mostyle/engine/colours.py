@@ -1,41 +1,73 @@
-"""Giving an image the paintings' colours, and keeping others out."""
+"""Giving a photo a painting's colours, by a table that says what each colour becomes. A table leaves no halos."""
+
+from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-_BINS, _SAMPLES = 32, 700
+from mostyle.engine.tuning import Tuning
+
+_STEPS = 17  # of the table, along each of red, green and blue
+_SAMPLES = 1000  # pixels that stand for a picture
+_LEAST_VARIANCE = 1e-4  # a grey picture varies in only one direction of colour
+_SAME_COLOUR = 0.06  # the distance within which two of the photo's colours count as one
+_NEAR_COLOUR = 0.2  # and within which the painting's plain colours are averaged; wide, so that a sky stays in one piece
 
 
-def matched_colours(photo: Tensor, painting: Tensor) -> Tensor:
-    """The photo with the painting's colour mean and covariance, by the linear map that moves it least."""
-
-    def spread(image: Tensor) -> Tensor:
-        return image[0].flatten(1).cov().cpu().double() + 1e-4 * torch.eye(3)
-
-    def power(matrix: Tensor, exponent: float) -> Tensor:
-        values, vectors = torch.linalg.eigh(matrix)
-        return vectors * values**exponent @ vectors.T
-
-    root, inverse = power(spread(photo), 0.5), power(spread(photo), -0.5)
-    transport = (inverse @ power(root @ spread(painting) @ root, 0.5) @ inverse).float().to(photo.device)
-    centred = photo - photo.mean((2, 3), keepdim=True)
-    return (torch.einsum("ab,nbhw->nahw", transport, centred) + painting.mean((2, 3), keepdim=True)).clamp(0, 1)
-
-
+@dataclass(frozen=True)
 class Palette:
-    """The colours that occur in some pictures."""
+    """A sample of a picture's colours `(n, 3)`, and how plain the picture is at each `(n,)`."""
 
-    def __init__(self, pictures: list[Tensor]) -> None:
-        pixels = [picture[0].flatten(1).T for picture in pictures]
-        known = torch.cat([one[:: len(one) // _SAMPLES | 1] for one in pixels])
-        steps = torch.linspace(0, 1, _BINS, device=known.device)
-        cube = torch.cartesian_prod(steps, steps, steps)
-        nearest = torch.cat([(part @ known.T - known.square().sum(1) / 2).max(1).indices for part in cube.split(1024)])
-        self.offsets = (cube - known[nearest]).T.contiguous()
+    colours: Tensor
+    plainness: Tensor
 
-    def offset(self, images: Tensor) -> Tensor:
-        """Each pixel's colour minus the nearest known one."""
-        red, green, blue = (images * (_BINS - 1)).round_().unbind(1)
-        index = blue.add(green, alpha=_BINS).add_(red, alpha=_BINS**2).int().flatten()
-        offsets = torch.stack([channel.index_select(0, index) for channel in self.offsets])
-        return offsets.view(3, *red.shape).transpose(0, 1)
+    @staticmethod
+    def of(picture: Tensor, plainness: Tensor) -> "Palette":
+        pixels = torch.cat([picture, plainness], 1)[0].flatten(1).T.cpu()
+        chosen = pixels[torch.randperm(len(pixels), generator=torch.Generator().manual_seed(0))[:_SAMPLES]]
+        return Palette(chosen[:, :3], chosen[:, 3])
+
+
+def colour_table(photo: Palette, painting: Palette, tuning: Tuning, bareness: float) -> Tensor:
+    """`(1, 3, blue, green, red)`.
+
+    All colours move towards the painting's mean and covariance. Those of the photo's plain areas also move, as far as
+    the painting has `bareness`, to the nearest of its plain areas. Left between two, a sky would split into stains.
+    """
+    steps = torch.linspace(0, 1, _STEPS)
+    cube = torch.cartesian_prod(steps, steps, steps).flip(1)
+    transport = _transport(photo, painting, tuning.most_contrast)
+    moved = ((cube - photo.colours.mean(0)) @ transport + painting.colours.mean(0)).clamp(0, 1)
+    in_plain_areas = _nearness(cube, photo.colours, _SAME_COLOUR).softmax(1) @ photo.plainness
+    plain_colours = (_nearness(moved, painting.colours, _NEAR_COLOUR) + 2 * painting.plainness.log()).softmax(1)
+    flattened = tuning.flattening * bareness * in_plain_areas[:, None]
+    table = cube.lerp(moved, tuning.tint).lerp(plain_colours @ painting.colours, flattened)
+    return table.T.reshape(1, 3, _STEPS, _STEPS, _STEPS)
+
+
+def recoloured(photo: Tensor, table: Tensor) -> Tensor:
+    places = 2 * photo.permute(0, 2, 3, 1)[:, None] - 1
+    return F.grid_sample(table.to(photo), places, padding_mode="border", align_corners=True)[:, :, 0]
+
+
+def _nearness(first: Tensor, second: Tensor, width: float) -> Tensor:
+    """The logarithm of a Gaussian of each distance."""
+    return -0.5 * (torch.cdist(first, second) / width).square()
+
+
+def _transport(photo: Palette, painting: Palette, most_contrast: float) -> Tensor:
+    """The matrix that changes one covariance to the other with the least movement, within a limit on stretching."""
+    root = _power(_covariance(photo), 0.5)
+    inverse = root.inverse()
+    gains, directions = torch.linalg.eigh(inverse @ _power(root @ _covariance(painting) @ root, 0.5) @ inverse)
+    return (directions * gains.clamp(max=most_contrast) @ directions.T).float()
+
+
+def _covariance(palette: Palette) -> Tensor:
+    return palette.colours.T.double().cov() + _LEAST_VARIANCE * torch.eye(3)
+
+
+def _power(matrix: Tensor, exponent: float) -> Tensor:
+    values, vectors = torch.linalg.eigh(matrix)
+    return vectors * values**exponent @ vectors.T

@@ -1,32 +1,40 @@
 """Small operations on batches of images, `(n, 3, h, w)` with values from 0 to 1."""
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
 
 Size = tuple[int, int]  # height, width
+_MOST_SHRINKING = 32  # at once; beyond about 94 the antialiasing does not fit a CUDA block's memory
 
 
 def size_of(images: Tensor) -> Size:
     return images.shape[-2], images.shape[-1]
 
 
-def to_tensor(picture: Image.Image, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.atleast_3d(np.array(picture))).to(device).permute(2, 0, 1)[None].contiguous() / 255
+def halved(size: Size) -> Size:
+    return size[0] // 2, size[1] // 2
 
 
-def to_picture(image: Tensor) -> Image.Image:
-    return Image.fromarray((image.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).cpu().numpy())
+def fitted(size: Size, long_side: int) -> Size:
+    """The same shape, no larger than `long_side`."""
+    scale = min(1, long_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def shrink(images: Tensor, size: Size) -> Tensor:
-    return images if size_of(images) == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+    while (own := size_of(images)) != size:
+        height, width = (max(wanted, side // _MOST_SHRINKING) for wanted, side in zip(size, own, strict=True))
+        images = F.interpolate(images, (height, width), mode="bilinear", antialias=True)
+    return images
 
 
 def enlarge(images: Tensor, size: Size) -> Tensor:
     return images if size_of(images) == size else F.interpolate(images, size, mode="bicubic")
+
+
+def resample(maps: Tensor, size: Size) -> Tensor:
+    return stretch(maps, size) if max(size) > max(size_of(maps)) else shrink(maps, size)
 
 
 def stretch(images: Tensor, size: Size) -> Tensor:
@@ -40,7 +48,12 @@ def luminance(images: Tensor) -> Tensor:
 
 
 def blur(images: Tensor) -> Tensor:
-    """A 3x3 box filter."""
+    """A 3 x 3 binomial filter. A box would invert the finest patterns, and a step through it would make them grow."""
     padded = F.pad(images, [1] * 4, mode="replicate")
-    rows = (padded[..., :-2, :] + padded[..., 1:-1, :]).add_(padded[..., 2:, :])
-    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
+    rows = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :], alpha=2)
+    return (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2).div_(16)
+
+
+def per_image(values: Tensor) -> Tensor:
+    """One number for each image, shaped to multiply a batch."""
+    return torch.reshape(values, (-1, 1, 1, 1))

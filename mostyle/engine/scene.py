@@ -1,61 +1,136 @@
-"""The photo, paintings and masks as tensors, at any size."""
+"""What a set is made from, as tensors, at any size."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
-from PIL import Image
 from torch import Tensor
 
-from mostyle.engine.pixels import Size, luminance, shrink, size_of, to_tensor
-from mostyle.io.pictures import fitted_size, resized
-from mostyle.runs.run import Sources
+from mostyle.engine.colours import Palette, colour_table, recoloured
+from mostyle.engine.pixels import Size, blur, fitted, luminance, resample, shrink, size_of
+from mostyle.engine.tuning import TUNING, Tuning
+from mostyle.features.faces import face_map
 from mostyle.settings import MIN_SIDE, Settings
 
+_SURVEY_SIDE = 256  # colours and plain areas are judged at this size, where a camera's noise has gone
+_FACE_SIDE = 384  # the smallest face that is found is then a sixteenth of the photo
 
-def toned(images: Tensor, settings: Settings) -> Tensor:
-    return luminance(images).repeat(1, 3, 1, 1) if settings.keep_colours else images
 
-
+@dataclass(frozen=True)
 class Scene:
-    """With `keep_colours` everything here is grey, and `coloured` puts the photo's colours back."""
+    """With `keep_colours` the engine works in grey, and `coloured` puts the photo's colours back.
 
-    def __init__(self, sources: Sources, settings: Settings, device: torch.device) -> None:
-        self.sources, self.settings, self.device = sources, settings, device
-        self.size = sources.photo.height, sources.photo.width
-        self.original = to_tensor(sources.photo, device)
-        self._photo = toned(self.original, settings)
-        self._paintings = [self._painting(picture) for picture in sources.paintings]
+    Attributes:
+        original: the photo `(1, 3, h, w)`, at the size of the results.
+        originals: the paintings, each `(1, 3, h, w)` of any size.
+        masks: for each painting, `(1, 1, h, w)` where it applies, or None for everywhere.
+    """
+
+    original: Tensor
+    originals: list[Tensor]
+    masks: list[Tensor | None]
+    settings: Settings
+    tuning: Tuning = TUNING
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.original)
+
+    def toned(self, images: Tensor) -> Tensor:
+        return luminance(images).repeat(1, 3, 1, 1) if self.settings.keep_colours else images
 
     def coloured(self, images: Tensor) -> Tensor:
         if not self.settings.keep_colours:
             return images
-        return (images + shrink(self.original - self._photo, size_of(images))).clamp(0, 1)
+        photo = shrink(self.original, size_of(images))
+        return (images + photo - luminance(photo)).clamp(0, 1)
 
     def photo(self, size: Size) -> Tensor:
-        return shrink(self._photo, size)
+        return self.toned(shrink(self.original, size))
 
-    def paintings(self, size: Size) -> list[Tensor]:
-        scale = max(size) / max(self.size)
-        # Enlarged past its own detail, a painting would ask for blur; then its marks get finer instead.
-        wanted = [
-            min(max(self.size) * self.settings.stroke_size * scale / max(size_of(one)), 1) for one in self._paintings
-        ]
-        return [
-            shrink(one, (max(int(one.shape[2] * k), MIN_SIDE), max(int(one.shape[3] * k), MIN_SIDE)))
-            for one, k in zip(self._paintings, wanted, strict=True)
-        ]
+    def painting(self, style: int, size: Size) -> Tensor:
+        """At the scale that suits images of this size. Enlarged it would ask for blur, so its marks get finer instead."""
+        painting = self.originals[style]
+        height, width = fitted(size_of(painting), round(max(size) * self.settings.stroke_size))
+        painting = self.toned(shrink(painting, (max(height, MIN_SIDE), max(width, MIN_SIDE))))
+        if self.settings.keep_colours:
+            return (painting - painting.mean() + luminance(self.original).mean()).clamp(0, 1)
+        return painting
 
-    def regions(self, size: Size) -> list[Tensor | None]:
-        """Where each style applies, or None for everywhere. Styles without a mask of their own share one tensor."""
+    def region(self, style: int, size: Size) -> Tensor | None:
+        mask = self.masks[style]
+        return None if mask is None else shrink(mask, size)
 
-        def read(mask: Image.Image) -> Tensor:
-            return to_tensor(mask.resize(size[::-1], Image.Resampling.BOX), self.device)
+    def free(self, mix: Tensor, size: Size) -> Tensor | None:
+        """How far each pixel of an image with this mix of paintings may change, or None if all may."""
+        regions = [self.region(style, size) for style in styles_in(mix)]
+        if any(region is None for region in regions):
+            return None
+        return torch.stack([region for region in regions if region is not None]).amax(0)
 
-        free = None if self.sources.protect is None else 1 - read(self.sources.protect)
-        return [free if mask is None else read(mask) * (1 if free is None else free) for mask in self.sources.regions]
+    def tinted(self, mix: Tensor, size: Size) -> Tensor:
+        """The photo, most of the way to the colours of this mix of paintings. Distances from the photo are from this."""
+        photo = self.photo(size)
+        tinted = photo.clone()
+        for style in styles_in(mix):
+            change = recoloured(photo, self._colour_tables[style]) - photo
+            region = self.region(style, size)
+            tinted.add_(change if region is None else change * region, alpha=mix[style].item())
+        return tinted
 
-    def _painting(self, picture: Image.Image) -> Tensor:
-        settings = self.settings
-        useful = max(max(picture.size), settings.long_side * settings.stroke_size)
-        width, height = fitted_size(picture.size, min(max(self.size) * settings.stroke_size, useful))
-        painting = to_tensor(resized(picture, (max(width, MIN_SIDE), max(height, MIN_SIDE))), self.device)
-        painting = toned(painting, settings)
-        return (painting - painting.mean() + self._photo.mean()).clamp(0, 1) if settings.keep_colours else painting
+    def faces(self, size: Size) -> Tensor:
+        return resample(self._faces, size)
+
+    def plain(self, size: Size) -> Tensor:
+        """From 1 where the photo is smooth, as a sky is, to 0 where it is rough."""
+        return resample(self._plain_photo, size)
+
+    def marked(self, style: int, size: Size) -> tuple[Tensor, Tensor]:
+        """Where marks may be invented in the photo, and where the painting has them; each from 0 to 1."""
+        spared = self.tuning.spared * self._bareness(style)
+        return 1 - spared * self.plain(size), 1 - spared * self._plain_paintings[style]
+
+    def _bareness(self, style: int) -> float:
+        """From 0 for a painting with marks all over, to 1 for one with enough plain area to lend a sky.
+
+        This is why a sky becomes bare paper under a drawing, and fills with swirls under van Gogh.
+        """
+        few, many = self.tuning.plain_parts
+        return ((self._plain_paintings[style].mean() - few) / (many - few)).clamp(0, 1).item()
+
+    @cached_property
+    def _survey_size(self) -> Size:
+        return fitted(self.size, _SURVEY_SIDE)
+
+    @cached_property
+    def _plain_photo(self) -> Tensor:
+        return _plainness(self.photo(self._survey_size), self.tuning.plain_roughness)
+
+    @cached_property
+    def _plain_paintings(self) -> list[Tensor]:
+        paintings = [self.painting(style, self._survey_size) for style in range(len(self.originals))]
+        return [_plainness(painting, self.tuning.plain_roughness) for painting in paintings]
+
+    @cached_property
+    def _colour_tables(self) -> list[Tensor]:
+        photo = Palette.of(self.photo(self._survey_size), self._plain_photo)
+        tables = []
+        for style, plain in enumerate(self._plain_paintings):
+            painting = Palette.of(self.painting(style, self._survey_size), plain)
+            tables.append(colour_table(photo, painting, self.tuning, self._bareness(style)))
+        return tables
+
+    @cached_property
+    def _faces(self) -> Tensor:
+        grey = luminance(shrink(self.original, fitted(self.size, _FACE_SIDE)))
+        return face_map(grey[0, 0])[None, None].to(grey)
+
+
+def _plainness(picture: Tensor, half_way: float) -> Tensor:
+    light = luminance(picture)
+    roughness = blur(blur((light - blur(blur(light))).abs()))
+    return 1 / (1 + (roughness / half_way) ** 4)
+
+
+def styles_in(mix: Tensor) -> list[int]:
+    return mix.nonzero().flatten().tolist()

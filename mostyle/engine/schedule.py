@@ -1,76 +1,92 @@
 """The sizes that an image passes through, from coarse to fine, and the work at each."""
 
-from dataclasses import dataclass
-from math import ceil, log2
+from dataclasses import dataclass, replace
+from math import ceil, log2, prod
 
-from mostyle.engine.pixels import Size
-from mostyle.network import BLOCKS
-from mostyle.settings import MIN_SIDE, QUALITIES, Settings
+from mostyle.engine.pixels import Size, halved
+from mostyle.settings import MIN_SIDE, Settings
 
-_COARSEST = 96  # the least long side; a painting's largest shapes form here
-_PRINT_RATE = 0.012
-_DEEP_UP_TO = 1024  # above this long side, the smaller sizes see to the deep layers' shapes
-_SHALLOW, _SHALLOW_COST = 3, 0.42
-
-
-def depth_at(size: Size) -> int:
-    return len(BLOCKS) if max(size) <= _DEEP_UP_TO else _SHALLOW
+_COARSEST = 48  # the least long side; a painting's largest shapes form here
+_LAST_RATE = 0.15  # of a stage's full rate
+_VGG_COST = 8.0  # a pixel's work in VGG16, over the thin network's
 
 
 @dataclass(frozen=True)
 class Stage:
-    """The distances are measured at each of `sizes`; the last is the images' own."""
+    """A round matches the images to the paintings anew, takes `steps` steps, and then sets the weights."""
 
-    sizes: tuple[Size, ...]
+    size: Size
+    rounds: int
     steps: int
     rate: float
-    memory: float  # both of Adam's decay rates
-
-    @property
-    def size(self) -> Size:
-        return self.sizes[-1]
+    halves: bool = True  # the images are also judged at half their size, which keeps the larger shapes in place
+    vgg: bool = False
 
     @property
     def work(self) -> float:
-        """For one step of one image."""
-        return sum(size[0] * size[1] * cost_at(size) for size in self.sizes)
+        """For one round of one image."""
+        return prod(self.size) * self.steps * (_VGG_COST if self.vgg else 1)
 
     def rate_at(self, step: int) -> float:
         """Level for half of the stage, then falling, to settle the noise."""
-        return self.rate * min(1, 1 - 1.7 * (step / max(self.steps - 1, 1) - 0.5))
-
-    def softness_at(self, step: int) -> float:
-        return 0.3 * (1 - 0.7 * step / self.steps)
+        done = step / max(self.rounds * self.steps - 1, 1)
+        return self.rate * min(1, _LAST_RATE + 2 * (1 - _LAST_RATE) * (1 - done))
 
 
-def cost_at(size: Size) -> float:
-    return 1 if depth_at(size) == len(BLOCKS) else _SHALLOW_COST
+@dataclass(frozen=True)
+class Effort:
+    rounds: int
+    steps: int
+    rate: float
+    vgg: bool = False
 
 
-def set_stages(size: Size, settings: Settings) -> list[Stage]:
-    """Larger strokes need smaller sizes to form in, and each of those gets the first size's steps."""
+# By quality: the effort at each size from the smallest up. The last serves all further sizes.
+EFFORTS = {
+    "draft": (Effort(10, 2, 0.035), Effort(6, 2, 0.03), Effort(3, 3, 0.022), Effort(2, 2, 0.018)),
+    "standard": (
+        Effort(11, 2, 0.035),
+        Effort(10, 2, 0.03),
+        Effort(6, 3, 0.025),
+        Effort(4, 3, 0.018),
+        Effort(2, 4, 0.018),
+    ),
+    "best": (
+        Effort(20, 2, 0.03),
+        Effort(16, 3, 0.025, vgg=True),
+        Effort(16, 3, 0.02),
+        Effort(14, 3, 0.015),
+        Effort(6, 4, 0.015),
+    ),
+}
+_PRINT_ROUNDS = {"draft": 2, "standard": 3, "best": 8}
+_PRINT_STEPS, _PRINT_RATE = 3, 0.012
+
+
+def set_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
+    """Larger strokes need smaller sizes to form in, and each of those gets the first size's effort."""
     sizes = [size]
     while max(sizes[0]) >= 2 * _COARSEST / max(settings.stroke_size, 1) and min(sizes[0]) >= 2 * MIN_SIDE:
-        sizes.insert(0, (sizes[0][0] // 2, sizes[0][1] // 2))
-    chosen, stages = QUALITIES[settings.quality], []
-    for k in range(len(sizes)):
-        rung = max(1, sum(max(one) >= _COARSEST for one in sizes[: k + 1]))
-        stages.append(Stage(tuple(sizes[: k + 1]), chosen.steps[:rung][-1], chosen.rates[:rung][-1], chosen.memory))
-    return stages
+        sizes.insert(0, halved(sizes[0]))
+    efforts = EFFORTS[settings.quality]
+    extra = sum(max(one) < _COARSEST for one in sizes)
+    stages = []
+    for number, one in enumerate(sizes):
+        effort = efforts[min(max(number - extra, 0), len(efforts) - 1)]
+        stages.append(Stage(one, effort.rounds, effort.steps, effort.rate, halves=number > 0, vgg=effort.vgg))
+    return tuple(stages)
 
 
-def between_stages(size: Size, settings: Settings) -> list[Stage]:
-    """Images that start from finished neighbours need only the last stage."""
-    return set_stages(size, settings)[-1:]
+def between_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
+    """Images that start from finished neighbours need only the last size, but longer, for two sets of marks to merge."""
+    last = set_stages(size, settings)[-1]
+    return (replace(last, rounds=last.rounds * 3 // 2),)
 
 
-def print_stages(start: Size, size: Size, quality: str) -> list[Stage]:
+def print_stages(start: Size, size: Size, quality: str) -> tuple[Stage, ...]:
     """Equal enlargements of at most 2. Each adds only its own detail, since the coarser picture is held fixed."""
-    chosen = QUALITIES[quality]
     growth = max(size) / max(start)
     count = max(1, ceil(log2(growth) - 0.1))
-    scales = [growth ** ((k + 1) / count - 1) for k in range(count)]
-    return [
-        Stage(((round(size[0] * k), round(size[1] * k)),), chosen.print_steps, _PRINT_RATE, chosen.memory)
-        for k in scales
-    ]
+    scales = [growth ** ((number + 1) / count - 1) for number in range(count)]
+    sizes = [(round(size[0] * scale), round(size[1] * scale)) for scale in scales]
+    return tuple(Stage(one, _PRINT_ROUNDS[quality], _PRINT_STEPS, _PRINT_RATE, halves=False) for one in sizes)

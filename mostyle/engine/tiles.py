@@ -1,62 +1,66 @@
-"""Cuts an image that is too large for memory into overlapping tiles."""
+"""Large images: cut into overlapping tiles to be painted, and sampled in pieces to be measured."""
 
 from dataclasses import dataclass
 from itertools import pairwise, product
-from math import ceil
+from math import ceil, prod
 
+import torch
 from torch import Tensor
 
-from mostyle.engine.pixels import Size
+from mostyle.engine.pixels import Size, size_of
 
+MOST_PIXELS = 1050 * 1050  # of an image that goes through the network whole
+_TILE = 576  # the longest side of a tile, without its margin
+_MARGIN = 32  # beyond the reach of a row's features
 _GRID = 16  # tiles start on the network's coarsest pooling grid
+_PIECE, _PIECES = 224, 4  # the side of a piece, and their number each way
+
+
+def is_large(size: Size) -> bool:
+    return prod(size) > MOST_PIXELS
 
 
 @dataclass(frozen=True)
 class Tile:
-    """The pixels from `start` to `end`, seen with a margin that begins at `outer_start`. Each is (row, column)."""
+    """Slices of the rows and columns: `own` is what the tile paints, and `outer` adds its margin."""
 
-    outer_start: Size
-    start: Size
-    end: Size
-    outer_end: Size
+    own: tuple[slice, slice]
+    outer: tuple[slice, slice]
 
-    def outer(self, images: Tensor) -> Tensor:
-        return _crop(images, self.outer_start, self.outer_end, 1)
+    def cut(self, maps: Tensor, shrunk: int = 1) -> Tensor:
+        """The tile and its margin, from maps that are `shrunk` times smaller than the image."""
+        rows, columns = (slice(span.start // shrunk, span.stop // shrunk) for span in self.outer)
+        return maps[..., rows, columns]
 
-    def own(self, features: Tensor, stride: int) -> Tensor:
-        """The tile's own part of features that were computed from `outer`."""
-        top, left = self.outer_start
-        return _crop(
-            features, (self.start[0] - top, self.start[1] - left), (self.end[0] - top, self.end[1] - left), stride
+    def paste(self, piece: Tensor, maps: Tensor) -> None:
+        """Write back what `cut` gave, without the margin."""
+        rows, columns = (
+            slice(own.start - outer.start, own.stop - outer.start)
+            for own, outer in zip(self.own, self.outer, strict=True)
         )
-
-    def part_of(self, whole: Tensor, stride: int) -> Tensor:
-        """The same part of a map that covers the whole image."""
-        return _crop(whole, self.start, self.end, stride)
+        maps[..., self.own[0], self.own[1]] = piece[..., rows, columns]
 
 
-def _crop(maps: Tensor, start: Size, end: Size, stride: int) -> Tensor:
-    (top, left), (bottom, right) = ((y // stride, x // stride) for y, x in (start, end))
-    return maps if (bottom - top, right - left) == maps.shape[-2:] else maps[..., top:bottom, left:right]
+def tiles(size: Size, turn: int = 0) -> list[Tile]:
+    """One tile, unless the image is large. The seams lie elsewhere on every other `turn`, so that they heal."""
 
+    def spans(length: int) -> list[slice]:
+        count = ceil(length / _TILE) if is_large(size) else 1
+        seams = [int(length * (k - turn % 2 / 8) / count) // _GRID * _GRID for k in range(1, count)]
+        return [slice(start, stop) for start, stop in pairwise([0, *seams, length])]
 
-def tiles(size: Size, most_pixels: int, margin: int) -> list[Tile]:
-    """One tile if the image fits; else a grid of about equal ones. A margin of the network's reach makes them exact."""
-    height, width = size
-    if height * width <= most_pixels:
-        return [Tile((0, 0), (0, 0), size, size)]
-    side = int(most_pixels**0.5) - 2 * margin
-
-    def spans(length: int) -> list[tuple[int, int]]:
-        count = ceil(length / side)
-        return list(pairwise([*(length * k // count // _GRID * _GRID for k in range(count)), length]))
+    def widened(span: slice, length: int) -> slice:
+        return slice(max(span.start - _MARGIN, 0), min(span.stop + _MARGIN, length))
 
     return [
-        Tile(
-            (max(top - margin, 0), max(left - margin, 0)),
-            (top, left),
-            (bottom, right),
-            (min(bottom + margin, height), min(right + margin, width)),
-        )
-        for (top, bottom), (left, right) in product(spans(height), spans(width))
+        Tile((rows, columns), (widened(rows, size[0]), widened(columns, size[1])))
+        for rows, columns in product(spans(size[0]), spans(size[1]))
     ]
+
+
+def sampled(picture: Tensor) -> Tensor:
+    """A picture `(1, c, h, w)` itself; or, if it is large, a batch of pieces from all over it."""
+    if not is_large(size_of(picture)):
+        return picture
+    tops, lefts = (torch.linspace(0, max(side - _PIECE, 0), _PIECES).int().tolist() for side in size_of(picture))
+    return torch.cat([picture[..., top : top + _PIECE, left : left + _PIECE] for top, left in product(tops, lefts)])

@@ -11,9 +11,9 @@ from core.app.files import Place
 from core.app.records import read_record, write_record
 from mostyle.io.pictures import fitted_size, read_picture, resized, write_picture
 from mostyle.settings import Settings
+from mostyle.views.captions import caption, painting_names
 
-FORMAT_VERSION = 1
-_STRENGTH_WORDS = {0.2: "A touch of", 0.37: "Lightly", 0.58: "Halfway to", 0.85: "Mostly", float("inf"): "Fully"}
+FORMAT_VERSION = 2  # format 1 differs in its checkpoint, and in what its distances measure
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,14 @@ class Sources:
 
 @dataclass(frozen=True)
 class Result:
-    """One image. `distances` and `weights` are for the photo, then each style; `mix` is each style's share."""
+    """One image.
+
+    Attributes:
+        distances: from the photo, then from each painting.
+        weights: the loss weights that it ended with, likewise.
+        mix: its part of each painting.
+        strength: from 0 for the lightest image of a set to 1 for the strongest.
+    """
 
     file: str
     distances: list[float]
@@ -61,15 +68,10 @@ class Run:
 
     @property
     def style_names(self) -> list[str]:
-        names = [Path(name).stem.replace("_", " ") for name in self.styles]
-        return [f"{name} ({k})" if names.count(name) > 1 else name for k, name in enumerate(names, 1)]
+        return painting_names(self.styles)
 
     def label(self, result: Result) -> str:
-        names = [name for name, share in zip(self.style_names, result.mix, strict=True) if share > 0.01]
-        what = " + ".join(names) if len(names) <= 2 else f"a blend of {len(names)} styles"
-        if self.settings.styles_only:
-            return what
-        return f"{next(word for limit, word in _STRENGTH_WORDS.items() if result.distances[0] < limit)} {what}"
+        return caption(self.style_names, result.mix, None if self.settings.styles_only else result.strength)
 
     def result(self, number: int) -> Result:
         if not 1 <= number <= len(self.results):
@@ -84,13 +86,12 @@ class Run:
         words = ["mostyle", self.photo, "--styles", *self.styles]
         for field in fields(Settings):
             if (value := getattr(self.settings, field.name)) != field.default:
-                words += [
-                    "-p" if field.name == "p" else "--" + field.name.replace("_", "-"),
-                    *[str(value)] * (value is not True),
-                ]
-        words += ["--protect", "MASK"] * self.protected + [
-            word for k in self.confined for word in ("--confine", str(k), "MASK")
-        ]
+                option = "-p" if field.name == "p" else "--" + field.name.replace("_", "-")
+                words += [option] if value is True else [option, str(value)]
+        if self.protected:
+            words += ["--protect", "MASK"]
+        for number in self.confined:
+            words += ["--confine", str(number), "MASK"]
         return shlex.join(words)
 
     def save(self) -> None:

@@ -13,7 +13,7 @@ from core.app.errors import InputError
 from core.app.web.jobs import note
 from core.app.web.server import offered, scratch_folder
 from mostyle.io.pictures import read_picture
-from mostyle.runs.painting import plot_of
+from mostyle.runs.outputs import plot_of
 from mostyle.runs.run import Run
 from mostyle.settings import MAX_P, MAX_SIZE, PRINT_SIZE
 

@@ -12,8 +12,9 @@ from core.app.progress import Listener
 from core.app.web.jobs import LONG, Job, bar, note, on_worker, stop_job
 from core.app.web.server import launch, new_page
 from core.app.web.shelf import Shelf
-from mostyle.commands.resources import load_network
+from mostyle.commands.resources import load_networks
 from mostyle.runs.run import Run
+from mostyle.settings import Settings
 from mostyle.web.chooser import Chooser, Updates
 from mostyle.web.form import Form
 
@@ -21,7 +22,7 @@ from mostyle.web.form import Form
 def serve(folders: Sequence[Path], output: Path | None, device: str, weights: Path | None, **server: Any) -> None:
     def build() -> gr.Blocks:
         shelf = Shelf(output or Path("mostyle-runs"), folders)
-        on_worker(lambda: load_network(weights, device))
+        on_worker(lambda: load_networks(Settings().quality, weights, device))
         return Page(shelf, {"device": device, "weights": weights}).blocks
 
     launch(build, **server, most_upload="100mb")

@@ -1,7 +1,11 @@
 import pytest
+import torch
 
 import assets
 import mostyle
+from mostyle.features.network import Network
+from mostyle.features.thin import thin_layers
+from mostyle.features.vgg import vgg_layers
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +13,19 @@ def small_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("mostyle") / "run"
     return mostyle.stylise(assets.PHOTOS["cat"], assets.STYLES["starry_night"], size=128, p=4, output=folder)
+
+
+def exact_network(layers, thin):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mostyle.features.network.fast_dtype", lambda device: torch.float32)
+        return Network(layers, torch.device("cpu"), thin)
+
+
+@pytest.fixture(scope="session")
+def thin():
+    return exact_network(thin_layers(), thin=True)
+
+
+@pytest.fixture(scope="session")
+def vgg():
+    return exact_network(vgg_layers(), thin=False)

@@ -55,13 +55,16 @@ def test_mistakes_get_a_short_message(words, message):
     assert message in result.output
 
 
-def test_no_network_on_first_use(tmp_path):
-    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    result = subprocess.run(
-        [sys.executable, "-m", "mostyle", "demo"], env=environment, capture_output=True, text=True, check=False
-    )
-    assert "--weights FILE" in result.stderr
-    assert "Traceback" not in result.stderr
+def test_only_the_best_quality_needs_a_download(tmp_path):
+    def offline(quality):
+        environment = os.environ | {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+        words = [sys.executable, "-m", "mostyle", "demo", "--size", "48", "--quality", quality]
+        return subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
+
+    assert "Sheet:" in offline("standard").stdout
+    refusal = offline("best").stderr
+    assert "--weights FILE" in refusal
+    assert "Traceback" not in refusal
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])

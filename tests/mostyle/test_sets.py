@@ -44,7 +44,7 @@ def test_a_set_runs_from_the_photo_to_the_painting(small_run):
     assert core.domination_ranks(found).sum() == 0
     assert found[0, 0] < 0.35
     assert found[-1, 1] < 0.35
-    assert json.loads((small_run.folder / "run.json").read_text())["format_version"] == 1
+    assert json.loads((small_run.folder / "run.json").read_text())["format_version"] == 2
 
 
 def test_each_style_has_its_own_image():
@@ -63,13 +63,6 @@ def test_five_styles_and_styles_alone():
     assert len(set(distances(many)[:, 1:].argmin(0).tolist())) == 5
     assert len(set(distances(alone)[:, 1:].argmin(0).tolist())) == 3
     assert all(result.weights[0] < 1e-6 for result in alone.results)
-
-
-@pytest.mark.parametrize("styles", range(1, 9))
-def test_roles_are_all_different(styles):
-    for p in range(1, 17):
-        mixes, strengths = assign_roles(p, styles, styles_only=False)
-        assert len(torch.cat([mixes, strengths[:, None]], 1).unique(dim=0)) == p
 
 
 @pytest.mark.parametrize("method", ["cosmos", "linear"])
@@ -151,20 +144,6 @@ def test_a_job_too_large_for_memory_is_refused(monkeypatch):
         mostyle.stylise(CAT, STARRY, size=8000)
 
 
-def test_local_weights_in_torchvisions_format():
-    layers = load_weights()
-    indices = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24)
-    torch.save(
-        {
-            f"features.{k}.{name}": one
-            for k, layer in zip(indices, layers, strict=True)
-            for name, one in zip(("weight", "bias"), layer, strict=True)
-        },
-        "vgg.pth",
-    )
-    torch.testing.assert_close(load_weights(Path("vgg.pth")), layers)
-
-
 def test_no_output_carries_the_photos_metadata():
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "SecretPhone"
@@ -231,11 +210,3 @@ def test_a_choice_that_does_not_exist_is_refused(small_run):
         mostyle.finish(small_run, 9)
     with pytest.raises(InputError, match="two different"):
         mostyle.between(small_run, 2, 2)
-
-
-def test_a_stored_run_of_format_1_opens_whole():
-    shutil.copytree(Path(__file__).parents[1] / "stored/mostyle-1", "run")
-    assert not mostyle.open_run("run").finished
-    run = mostyle.resume("run")
-    assert len(mostyle.between(run, 1, 2, p=1).images) == 1
-    assert Image.open(mostyle.finish(run, 2, size=64)).width == 64

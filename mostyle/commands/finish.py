@@ -3,19 +3,21 @@
 import hashlib
 from pathlib import Path
 
+import torch
+
 from core.app.errors import InputError, require_range
 from core.app.files import Place, require_new_file
 from core.app.progress import Listener, silent
-from mostyle.commands.resources import bytes_on_disk, load_network, require_fits_memory
-from mostyle.commands.sets import state_between
-from mostyle.engine.optimise import Optimiser
-from mostyle.engine.pixels import size_of, to_tensor
-from mostyle.engine.scene import Scene, toned
+from mostyle.commands.resources import bytes_on_disk, load_networks, require_fits_memory
+from mostyle.engine.optimiser import Optimiser
+from mostyle.engine.pixels import size_of
 from mostyle.engine.schedule import print_stages
+from mostyle.engine.state import held_state
 from mostyle.io.pictures import PRINT_SUFFIXES, fitted_size, read_picture, write_print
-from mostyle.runs.checkpoint import Checkpoint
-from mostyle.runs.pace import Pace
+from mostyle.runs.checkpoint import load_state
+from mostyle.runs.driver import Driver, Pace
 from mostyle.runs.run import Run, open_run
+from mostyle.runs.tensors import scene_of, to_tensor
 from mostyle.settings import MAX_SIZE, PRINT_SIZE
 
 
@@ -45,24 +47,26 @@ def finish(
     picture = read_picture(opened.folder / chosen.file)
     pixels = fitted_size(picture.size, size)
     require_new_file(path, bytes_on_disk(pixels, 1))
-    network = load_network(weights, device)
-    require_fits_memory(pixels, 1, network)
+    networks = load_networks("standard", weights, device)
+    require_fits_memory(pixels, 1, networks)
 
-    scene = Scene(opened.sources(size), settings, network.device)
-    image, pace = toned(to_tensor(picture, network.device), settings), Pace(progress, "Adding detail")
-    optimiser = Optimiser(network, scene, print_stages(size_of(image), scene.size, settings.quality), pace.tick, image)
+    scene = scene_of(opened.sources(size), settings, networks.thin.device)
+    image = scene.toned(to_tensor(picture, networks.thin.device))
+    pace = Pace(progress, "Adding detail")
+    optimiser = Optimiser(networks, scene, pace.tick, anchor=image)
+    stages = print_stages(size_of(image), scene.size, settings.quality)
     job = hashlib.sha256(repr((chosen, settings, size)).encode() + picture.tobytes()).hexdigest()[:12]
-    checkpoint = Checkpoint(path.with_name(f"unfinished-print-{job}.safetensors"))
-    state = checkpoint.load(network.device) if checkpoint.path.exists() else state_between([chosen], image, 1)
-    pace.total = optimiser.work_left(state)
+    checkpoint = path.with_name(f"unfinished-print-{job}.safetensors")
+    if checkpoint.exists():
+        state = load_state(checkpoint, optimiser, stages)
+    else:
+        mixes = torch.tensor([chosen.mix])
+        state = held_state(stages, image, mixes, torch.tensor([chosen.weights]), optimiser.distances(image, mixes))
     try:
-        for state in optimiser.run(state):  # noqa: B020
-            checkpoint.save_if_due(state)
-            pace.tick(0)
+        state = Driver(optimiser, state, checkpoint, pace).run()
     except KeyboardInterrupt:
-        checkpoint.save(state)
         raise KeyboardInterrupt("The print so far is saved. Repeat the command to continue it.") from None
     require_new_file(path, 0)
     write_print(path, scene.coloured(state.images)[0].permute(1, 2, 0).cpu().numpy())
-    checkpoint.path.unlink(missing_ok=True)
+    checkpoint.unlink(missing_ok=True)
     return path

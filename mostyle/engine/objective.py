@@ -1,0 +1,102 @@
+"""The distances of some images at one level, and the gradient of their weighted sum."""
+
+import torch
+from torch import Tensor
+
+from mostyle.engine.level import Level, Seen, Shift, bordered, unbordered
+from mostyle.engine.pixels import shrink, size_of
+from mostyle.engine.tiles import Tile
+from mostyle.features.descriptors import LAYERS, cell_means
+from mostyle.losses.content import Content
+from mostyle.losses.nearest import Matches
+from mostyle.losses.pull import Pull
+
+_NEAREST_CONTENT = 0.05  # a root's slope has no bound at 0, so a nearer image counts as this far
+_TINY = 1e-4
+
+
+class View:
+    """A level as one round sees it: one tile, through a shifted grid, for images of one mix of paintings.
+
+    Where the photo is plain, every cell of a light image would match the same key, and that repeats as a weave. So
+    there all images take the matches of `leader`, the strongest one's tile, and its marks fade in along the set.
+    """
+
+    def __init__(
+        self, level: Level, mix: Tensor, tile: Tile, shrunk: int, shift: Shift, leader: Tensor | None = None
+    ) -> None:
+        def cut(maps: Tensor) -> Tensor:
+            return bordered(tile.cut(maps, shrunk), shift)
+
+        self.level = level
+        self.tuning = level.scene.tuning
+        self.shift = shift
+        self.size = size_of(tile.cut(level.importance, shrunk))
+        rows = level.see(cut(level.reference(mix)), LAYERS[-1]).rows
+        self.content = Content(rows, level.emphasis, cell_means(cut(level.importance)))
+        self.regions = [cell_means(cut(style.region)) for style in level.styles]
+        self.marked = [cut(style.marked) for style in level.styles]
+        self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
+        self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
+
+    def matches(self, seen: Seen, style: int) -> Matches:
+        variety = self.tuning.variety * cell_means(self.marked[style])
+        queries = None if self.leader is None else seen.rows.lerp(self.leader, self.plain)
+        return self.level.styles[style].nearest.match(seen.rows, self.regions[style], variety, queries)
+
+    def moment_distances(self, seen: Seen, style: int) -> Tensor:
+        """The moments' part of each image's distance from a painting."""
+        own = self.level.styles[style]
+        if own.moments is None:
+            return torch.zeros_like(seen.rows[:, 0, 0]).float()
+        errors = own.moments.errors(seen.features, self.marked[style]) / own.moment_units
+        return self.tuning.moments * (errors.mean(1) + _TINY).sqrt()
+
+
+class Objective:
+    """Its first gradient matches each cell to the paintings and measures the images. Later ones keep those matches.
+
+    Args:
+        styles: those to measure. The other styles' distances stay at 1.
+        weights: `(n, 1 + styles)`, for the photo and then each painting.
+        content: the images' last distances from the photo, which give the slope of its root.
+    """
+
+    def __init__(self, view: View, styles: list[int], weights: Tensor, content: Tensor) -> None:
+        self.view = view
+        self.styles = styles
+        self.weights = weights
+        self.content_slopes = weights[:, 0] / (2 * content.clamp(min=_NEAREST_CONTENT))
+        self.distances = torch.ones_like(weights)
+        self._pull: Pull | None = None
+
+    def gradient(self, images: Tensor) -> Tensor:
+        view = self.view
+        images = bordered(images, view.shift).requires_grad_()
+        with torch.enable_grad():
+            seen = view.level.see(images)
+            moments = torch.stack([view.moment_distances(seen, style) for style in self.styles], 1)
+        if self._pull is None:
+            self._pull = self._match(seen, moments)
+        outputs, slopes = [seen.rows], [self._pull.gradient(seen.rows)]
+        if moments.requires_grad:
+            outputs.append(moments)
+            slopes.append(self.weights[:, 1:][:, self.styles])
+        return unbordered(torch.autograd.grad(outputs, images, slopes)[0], view.shift)
+
+    def measure(self, images: Tensor) -> Tensor:
+        """The distances alone."""
+        seen = self.view.level.see(bordered(images, self.view.shift))
+        self._match(seen, torch.stack([self.view.moment_distances(seen, style) for style in self.styles], 1))
+        return self.distances
+
+    def _match(self, seen: Seen, moments: Tensor) -> Pull:
+        view = self.view
+        self.distances[:, 0] = view.content.errors(seen.rows).sqrt()
+        pull = view.content.pull(self.content_slopes)
+        for place, style in enumerate(self.styles):
+            matches = view.matches(seen, style)
+            scale = (1 - view.tuning.moments) / view.level.styles[style].nearest_unit
+            self.distances[:, 1 + style] = scale * matches.distances() + moments[:, place]
+            pull += matches.pull(scale * self.weights[:, 1 + style])
+        return pull

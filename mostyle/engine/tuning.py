@@ -1,0 +1,68 @@
+"""The numbers that were chosen for the look. `benchmarks/style_look.py` measures each trick switched off."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # How far the photo is moved to the painting's colours before it counts as the content. With less, its own colours
+    # survive as halos along edges; with all, a pencil's light images are washed out.
+    tint: float = 0.75
+    # The most that the tint stretches any direction of colour. More turns a sky's gradient into a stain.
+    most_contrast: float = 1.5
+    # The content's weight falls with this power of the size: the composition holds, and strokes replace fine texture.
+    composition: float = 0.6
+    # The content's extra weight on faces. Enough to keep the eyes and mouth, and too little to leave them a photo.
+    faces: float = 1.2
+
+    # A cell's mean colour and its pattern of pixels, beside 1 for a layer. The network alone hardly sees either, and
+    # gives muddy colours and embossed lines.
+    colour: float = 0.9
+    pattern: float = 2.7
+    # The painting's cells that are searched. Twice as many look no different.
+    keys: int = 4096
+    # The bonus for marks that an image lacks. With more, the painting's own subjects appear.
+    variety: float = 0.5
+    # The moments' part of a style's distance; the rest is nearest features. With more, flat styles lose their lines.
+    moments: float = 0.33
+    # Their layers at sizes that hold detail, and at smaller ones, where the deep layers cost little.
+    fine_moments: tuple[str, ...] = ("1_2", "2_1", "3_1", "4_1")
+    coarse_moments: tuple[str, ...] = ("1_2", "2_1", "3_1", "4_1", "5_1")
+
+    # The roughness, in light from 0 to 1, at which a place counts as half plain. A clear sky has a tenth of it.
+    plain_roughness: float = 0.007
+    # The plain parts of a painting between which it turns from marked all over (oils have 0.03 to 0.1) to bare (prints
+    # and drawings have 0.2 to 0.3).
+    plain_parts: tuple[float, float] = (0.1, 0.2)
+    # Under a bare painting: how far the photo's plain areas are spared invented marks, and take its plain colours.
+    spared: float = 0.85
+    flattening: float = 0.75
+    # How far all images take the strongest one's matches in plain areas. See `View`.
+    leading: float = 1.0
+
+    # Both of Adam's decay rates: short, since the matches change every few steps.
+    memory: float = 0.6
+    # How much of a step's pixel-scale light and dark gets through. All of it gives grain, and none blurs the lines.
+    crispness: float = 0.5
+    # The most pixels by which a round moves the network's grid: a cell's width.
+    jitter: int = 4
+    # The distance from the photo at which an enlarged image gets none of the photo's finer detail.
+    detail_gone: float = 0.65
+
+    # The hypervolume's reference for the distance from the photo. A subject is lost at about three quarters of it.
+    farthest: float = 0.82
+    # Its reference for the style lies beyond the strongest image by this times that image's gain over the photo.
+    # With less, the lightest image is already painted; with more, it is a colour cast.
+    lightness: float = 1.5
+    # The part of `farthest` for the image that stays near the photo, in a set of several paintings.
+    near_photo: float = 0.35
+    # How far the weights move to the method's in a round. Images lag behind them, so with more they overshoot.
+    drift: float = 0.25
+    # For linear and cosmos, the style's part of the weight at the two ends: where the hypervolume ends on average.
+    lightest: float = 0.5
+    strongest: float = 0.88
+    # COSMOS's pull towards each preference's ray; small beside the distances, as its authors advise.
+    cosmos_lambda: float = 0.05
+
+
+TUNING = Tuning()

@@ -1,0 +1,34 @@
+"""Finding faces, which people miss sooner than anything else in a photo."""
+
+import torch
+from torch import Tensor
+
+_SMALLEST = 24  # pixels: the detector's own window
+_AGREEING = 6  # overlapping detections that make a face; fewer let foliage through
+_WHOLE, _NONE = 0.35, 0.65  # the distances from a face's centre, in widths, between which the map fades
+
+
+def face_map(grey: Tensor) -> Tensor:
+    """For a picture `(h, w)` of a few hundred pixels: 1 on each face that looks ahead, fading to 0 round it."""
+    from skimage.data import lbp_frontal_face_cascade_filename
+    from skimage.feature import Cascade
+
+    height, width = grey.shape
+    found = torch.zeros(height, width)
+    largest = min(height, width)
+    if largest < _SMALLEST:
+        return found
+    faces = Cascade(lbp_frontal_face_cascade_filename()).detect_multi_scale(
+        grey.cpu().numpy(),
+        scale_factor=1.2,
+        step_ratio=1,
+        min_size=(_SMALLEST, _SMALLEST),
+        max_size=(largest, largest),
+        min_neighbor_number=_AGREEING,
+    )
+    for face in faces:
+        down = torch.arange(height)[:, None] - (face["r"] + face["height"] / 2)
+        across = torch.arange(width) - (face["c"] + face["width"] / 2)
+        distance = down.hypot(across) / face["width"]
+        found = found.maximum(((_NONE - distance) / (_NONE - _WHOLE)).clamp(0, 1))
+    return found

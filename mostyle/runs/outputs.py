@@ -1,0 +1,83 @@
+"""A set's images, sheet, plot and record, written from the engine's state."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from core.app.errors import InputError
+from mostyle.engine.optimiser import Optimiser
+from mostyle.engine.pixels import fitted, shrink
+from mostyle.engine.state import State
+from mostyle.io.pictures import write_picture
+from mostyle.runs.run import Result, Run
+from mostyle.runs.tensors import to_picture
+from mostyle.views.plot import front_plot
+from mostyle.views.sheet import contact_sheet
+
+_PREVIEW = 512  # pixels on the long side
+_LONE_STRENGTH = 0.7  # where the hypervolume puts a set's only image
+
+
+class Outputs:
+    def __init__(self, run: Run, optimiser: Optimiser) -> None:
+        self.run = run
+        self.optimiser = optimiser
+        self.scene = optimiser.scene
+
+    def previews(self, state: State) -> list[Image.Image]:
+        """The images as they stand, nearest to the photo first, no larger than a screen needs."""
+        size = fitted(self.scene.size, _PREVIEW)
+        smaller = state.images.shape[2] < size[0]
+        images = self.optimiser.enlarged(state, size) if smaller else shrink(state.images, size)
+        return [to_picture(image) for image in self.scene.coloured(images)[_order(state.distances)]]
+
+    def refresh_sheet(self, state: State) -> None:
+        self._write_sheet(self.previews(state), self._results(state, state.distances))
+
+    def write(self, state: State) -> None:
+        """Everything. The record goes last, so that it never names what is not there."""
+        run = self.run
+        distances = self.optimiser.distances(state.images, state.mixes)
+        run.results = self._results(state, distances)
+        run.finished = not state.rounds_left
+        images = self.scene.coloured(self.optimiser.enlarged(state, self.scene.size))
+        pictures = [to_picture(images[k]) for k in _order(distances)]
+        for path, picture in zip(run.images, pictures, strict=True):
+            write_picture(path, picture)
+        self._write_sheet(pictures, run.results)
+        write_picture(run.folder / "front.png", plot_of(run, pictures)[0])
+        run.save()
+
+    def _results(self, state: State, distances: Tensor) -> list[Result]:
+        if not distances.isfinite().all():
+            raise InputError(
+                f"{self.run.folder}: the distances became NaN. Check the --weights file, or try --device cpu."
+            )
+        strengths = _strengths(distances[:, 0]) if state.strengths is None else state.strengths
+        columns = [one[_order(distances)].tolist() for one in (distances, state.weights, state.mixes, strengths)]
+        return [Result(f"{number}.png", *row) for number, row in enumerate(zip(*columns, strict=True), 1)]
+
+    def _write_sheet(self, pictures: list[Image.Image], results: list[Result]) -> None:
+        photo = to_picture(shrink(self.scene.original, fitted(self.scene.size, _PREVIEW))[0])
+        captions = [f"{number}  {self.run.label(result)}" for number, result in enumerate(results, 1)]
+        write_picture(self.run.sheet, contact_sheet([photo, *pictures], ["The photo", *captions]))
+
+
+def plot_of(
+    run: Run, pictures: list[Image.Image], chosen: int | None = None, compact: bool = False
+) -> tuple[Image.Image, np.ndarray]:
+    first = int(run.settings.styles_only)
+    distances = np.array([result.distances[first:] for result in run.results])
+    return front_plot(pictures, distances, ["the photo", *run.style_names][first:], chosen, compact)
+
+
+def _order(distances: Tensor) -> Tensor:
+    return distances[:, 0].argsort(stable=True)
+
+
+def _strengths(content: Tensor) -> Tensor:
+    """Even steps from 0 to 1, in the order of the distances from the photo."""
+    if len(content) == 1:
+        return torch.tensor([_LONE_STRENGTH])
+    return content.argsort(stable=True).argsort() / (len(content) - 1)

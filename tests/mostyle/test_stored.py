@@ -1,0 +1,61 @@
+"""Run folders that a released version made."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import assets
+import mostyle
+from mostyle.engine import schedule
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def pixels(path):
+    return np.asarray(Image.open(path), float)
+
+
+def copied(name):
+    return mostyle.open_run(shutil.copytree(STORED / name, name))
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("mostyle-*")))
+def test_it_opens_resumes_and_gives_more(name):
+    stored = copied(name)
+    assert stored.finished == name.endswith("finished")
+    run = mostyle.resume(stored)
+    assert run.finished
+    assert (run.settings, run.styles, run.between) == (stored.settings, stored.styles, stored.between)
+    assert sorted(result.mix for result in run.results) == sorted(result.mix for result in stored.results)
+
+    ends = [pixels(path) for path in run.images[:2]]
+    middle = pixels(mostyle.between(run, 1, 2, p=1).images[0])
+    assert max(np.abs(middle - end).mean() for end in ends) < np.abs(ends[0] - ends[1]).mean()
+    assert Image.open(mostyle.finish(run, 2, size=240)).width == 240
+
+
+def test_an_unfinished_set_of_format_1_goes_on_from_its_images():
+    stored = copied("mostyle-1-halfway")
+    before = pixels(stored.images[-1])
+    resumed = pixels(mostyle.resume(stored).images[-1])
+    stored.checkpoint.unlink(missing_ok=True)
+    stored.save()
+    afresh = pixels(mostyle.resume(stored).images[-1])
+    assert 0 < np.abs(resumed - before).mean() < 0.8 * np.abs(afresh - before).mean()
+
+
+def test_a_checkpoint_keeps_its_schedule_when_the_defaults_change(monkeypatch):
+    sources, options = (assets.PHOTOS["cat"], assets.STYLES["starry_night"]), {"size": 48, "quality": "draft", "p": 2}
+    whole = mostyle.stylise(*sources, **options)
+
+    def interrupt(event):
+        if event.fraction > 0.4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        mostyle.stylise(*sources, **options, output="stopped", progress=interrupt)
+    monkeypatch.setitem(schedule.EFFORTS, "draft", (schedule.Effort(rounds=1, steps=1, rate=0.1),))
+    assert mostyle.resume("stopped").images[1].read_bytes() == whole.images[1].read_bytes()
