@@ -3,8 +3,8 @@
 python benchmarks/style_look.py JUDGE.py PAIRS.txt [hv linear cosmos "no faces" ... | tricks] [--sheets FOLDER]
 
 PAIRS.txt has a photo and its paintings on each line, separated by tabs. JUDGE.py scores images in a network that
-mostyle does not use; docs/performance.md says what it measures. Evenness is the shortest step between neighbours in
-the judge's distances, over the longest.
+mostyle does not use; docs/performance.md says what it measures. Evenness is the shortest step between neighbours over
+the longest: between their scores, and between the pictures themselves in the judge's network.
 """
 
 import argparse
@@ -65,6 +65,11 @@ def paint(paths: list[Path], settings: Settings, changes: dict[str, Any]) -> lis
     return [to_tensor(to_picture(image), CPU) for image in state.images[order]]
 
 
+def _evenness(points: np.ndarray) -> float:
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    return steps.min() / steps.max()
+
+
 def scored(judge_path: Path, paths: list[Path], variant: str, sheets: Path | None) -> list[float]:
     torch.set_num_threads(1)
     sys.path.insert(0, str(judge_path.parent))
@@ -74,9 +79,10 @@ def scored(judge_path: Path, paths: list[Path], variant: str, sheets: Path | Non
         sheet = contact_sheet([to_picture(image[0]) for image in images], [variant] * len(images), len(images))
         sheet.save(sheets / f"{' '.join(path.stem for path in paths)}, {variant}.png")
     score = judge.judge(judge.resnet(), paths[0], paths[1:], images)
-    steps = np.linalg.norm(np.diff(score["distances"], axis=0), axis=1)
-    evenness = steps.min() / steps.max()
-    return [score["hypervolume"], evenness, np.min(score["likeness"]), np.min(score["variety"]), max(score["stray"])]
+    with torch.no_grad():
+        looks = judge.resnet()(torch.cat(images))[2].flatten(1).numpy()
+    evenness = [_evenness(np.array(score["distances"])), _evenness(looks)]
+    return [score["hypervolume"], *evenness, np.min(score["likeness"]), np.min(score["variety"]), max(score["stray"])]
 
 
 if __name__ == "__main__":
@@ -88,7 +94,7 @@ if __name__ == "__main__":
     chosen = parser.parse_args()
     pairs = [[Path(name) for name in line.split("\t")] for line in chosen.pairs.read_text().splitlines()]
 
-    header("variant", "pair", "hypervolume", "evenness", "best likeness", "best variety", "worst stray colour")
+    header("variant", "pair", "hypervolume", "even scores", "even pictures", "likeness", "variety", "stray")
     with Pool() as pool:
         for variant in ["hv", *TRICKS] if chosen.variants == ["tricks"] else chosen.variants:
             scores = pool.starmap(scored, [(chosen.judge, paths, variant, chosen.sheets) for paths in pairs], 1)

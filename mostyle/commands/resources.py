@@ -9,8 +9,9 @@ import torch
 from core.app.device import choose_device
 from core.app.files import Place, require_room
 from core.app.memory import keep_freed_memory, require_memory
-from mostyle.engine.optimiser import GPU_BATCH_PIXELS, Networks
+from mostyle.engine.optimiser import Networks
 from mostyle.engine.tiles import MOST_PIXELS
+from mostyle.engine.workers import GPU_BATCH_PIXELS, worker_count
 from mostyle.features.network import Network
 from mostyle.features.thin import thin_layers
 from mostyle.features.vgg import vgg_layers
@@ -47,7 +48,10 @@ def require_fits_memory(size: tuple[int, int], p: int, networks: Networks) -> No
     """For p images of this width and height. The network works on tiles, so only their own buffers grow with size."""
     device = networks.thin.device
     pixels = prod(size)
-    in_network = min(pixels, MOST_PIXELS) if device.type == "cpu" else min(pixels * p, GPU_BATCH_PIXELS)
+    if device.type == "cpu":
+        in_network = min(pixels, MOST_PIXELS) * worker_count(device, p)
+    else:
+        in_network = min(pixels * p, GPU_BATCH_PIXELS)
     needed = _FIXED + pixels * (_IMAGE_PIXEL * p + _SHARED_PIXEL)
     needed += in_network * _NETWORK_PIXEL * networks.thin.dtype.itemsize
     if p == 1:

@@ -16,9 +16,9 @@ from mostyle.losses.moments import Moments
 from mostyle.losses.nearest import NearestFeatures
 
 BORDER = 8  # mirrored pixels round each picture, which take the network's edge effects and are then thrown away
-_LEAST_ERROR = 1e-3  # a photo that already matches a painting in one layer must not make that layer count unboundedly
+_LEAST_ERROR = 1e-6  # a photo that already matches a painting in one layer must not make that layer count unboundedly
 _FINE = 400  # the long side from which a size holds detail and marks, rather than shapes
-_MIDDLE = 256  # the long side at which the content has a weight of 1
+_MIDDLE = 256  # the long side at which the content has a weight of 1; in a small set, half of its own
 
 Shift = tuple[int, int]  # of the network's grid, down and across
 
@@ -37,6 +37,14 @@ def unbordered(maps: Tensor, shift: Shift) -> Tensor:
 class Seen:
     features: Features
     rows: Tensor
+
+
+@dataclass(frozen=True)
+class Reference:
+    """For images of one mix of paintings: what counts as the photo, and where each painting paints."""
+
+    photo: Tensor
+    territories: dict[int, Tensor]
 
 
 @dataclass(frozen=True)
@@ -62,11 +70,12 @@ class Level:
         fine = max(size) >= _FINE
         self.moment_layers = () if is_large(size) else tuning.fine_moments if fine else tuning.coarse_moments
         self.deepest = max([*LAYERS, *self.moment_layers], key=list(STRIDES).index)
-        self._references: dict[tuple[float, ...], Tensor] = {}
+        self._references: dict[tuple[float, ...], Reference] = {}
 
         all_styles = torch.full((len(scene.originals),), 1 / len(scene.originals))
-        photo_energy = energy(self.see(bordered(sampled(self.reference(all_styles)))).rows, self.emphasis)
-        importance = (_MIDDLE / max(size)) ** tuning.composition * (1 + tuning.faces * scene.faces(size))
+        photo_energy = energy(self.see(bordered(sampled(scene.tinted(all_styles, size)))).rows, self.emphasis)
+        middle = min(_MIDDLE, max(scene.size) / 2)
+        importance = (middle / max(size)) ** tuning.composition * (1 + tuning.faces * scene.faces(size))
         self.importance = importance / photo_energy
         self.plain = scene.plain(size)
         self.styles = [self._style(style) for style in range(len(scene.originals))]
@@ -75,11 +84,10 @@ class Level:
         features = self.network(images, deepest or self.deepest)
         return Seen(features, self.describer(images, features))
 
-    def reference(self, mix: Tensor) -> Tensor:
-        """What an image with this mix of paintings counts as the photo."""
+    def reference(self, mix: Tensor) -> Reference:
         key = tuple(mix.tolist())
         if key not in self._references:
-            self._references[key] = self.scene.tinted(mix, self.size)
+            self._references[key] = Reference(self.scene.tinted(mix, self.size), self.scene.territories(mix, self.size))
         return self._references[key]
 
     def _style(self, style: int) -> Style:
@@ -98,7 +106,7 @@ class Level:
         if region is None:
             region = torch.ones_like(marked)
         alone = torch.eye(len(scene.originals))[style]
-        photo = self.see(bordered(sampled(self.reference(alone))))
+        photo = self.see(bordered(sampled(scene.tinted(alone, self.size))))
         cells = torch.ones_like(photo.rows[:1, :, :1]).float()
         variety = scene.tuning.variety * cell_means(bordered(sampled(marked))[:1])
         nearest_unit = nearest.match(photo.rows, cells, variety).distances().mean()

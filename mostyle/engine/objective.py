@@ -20,10 +20,12 @@ class View:
 
     Where the photo is plain, every cell of a light image would match the same key, and that repeats as a weave. So
     there all images take the matches of `leader`, the strongest one's tile, and its marks fade in along the set.
+
+    If `divided`, each painting of a blend counts only in its own territory.
     """
 
     def __init__(
-        self, level: Level, mix: Tensor, tile: Tile, shrunk: int, shift: Shift, leader: Tensor | None = None
+        self, level: Level, mix: Tensor, tile: Tile, shrunk: int, shift: Shift, leader: Tensor | None, divided: bool
     ) -> None:
         def cut(maps: Tensor) -> Tensor:
             return bordered(tile.cut(maps, shrunk), shift)
@@ -32,10 +34,14 @@ class View:
         self.tuning = level.scene.tuning
         self.shift = shift
         self.size = size_of(tile.cut(level.importance, shrunk))
-        rows = level.see(cut(level.reference(mix)), LAYERS[-1]).rows
+        self.has_moments = bool(level.moment_layers) and self.size == level.size  # they are of a whole image
+        reference = level.reference(mix)
+        rows = level.see(cut(reference.photo), LAYERS[-1]).rows
         self.content = Content(rows, level.emphasis, cell_means(cut(level.importance)))
-        self.regions = [cell_means(cut(style.region)) for style in level.styles]
-        self.marked = [cut(style.marked) for style in level.styles]
+        territories = [reference.territories.get(style, 1) if divided else 1 for style in range(len(level.styles))]
+        styles = list(zip(level.styles, territories, strict=True))
+        self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]
+        self.marked = [cut(style.marked * territory) for style, territory in styles]
         self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
         self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
 
@@ -44,20 +50,33 @@ class View:
         queries = None if self.leader is None else seen.rows.lerp(self.leader, self.plain)
         return self.level.styles[style].nearest.match(seen.rows, self.regions[style], variety, queries)
 
+    def nearest_scale(self, style: int) -> Tensor:
+        """Turns the matches' distances into their part of the distance from a painting."""
+        return (1 - self.tuning.moments) / self.level.styles[style].nearest_unit
+
     def moment_distances(self, seen: Seen, style: int) -> Tensor:
         """The moments' part of each image's distance from a painting."""
         own = self.level.styles[style]
-        if own.moments is None:
-            return torch.zeros_like(seen.rows[:, 0, 0]).float()
+        if own.moments is None or not self.has_moments:
+            return torch.zeros(len(seen.rows), device=seen.rows.device)
         errors = own.moments.errors(seen.features, self.marked[style]) / own.moment_units
         return self.tuning.moments * (errors.mean(1) + _TINY).sqrt()
+
+    def distances(self, images: Tensor) -> Tensor:
+        """`(n, 1 + styles)`: from the photo, and from every painting."""
+        seen = self.level.see(bordered(images, self.shift))
+        styles = [
+            self.nearest_scale(style) * self.matches(seen, style).distances() + self.moment_distances(seen, style)
+            for style in range(len(self.level.styles))
+        ]
+        return torch.stack([self.content.errors(seen.rows).sqrt(), *styles], 1)
 
 
 class Objective:
     """Its first gradient matches each cell to the paintings and measures the images. Later ones keep those matches.
 
     Args:
-        styles: those to measure. The other styles' distances stay at 1.
+        styles: those that the images take. Their distances from the others stay at 1.
         weights: `(n, 1 + styles)`, for the photo and then each painting.
         content: the images' last distances from the photo, which give the slope of its root.
     """
@@ -65,7 +84,7 @@ class Objective:
     def __init__(self, view: View, styles: list[int], weights: Tensor, content: Tensor) -> None:
         self.view = view
         self.styles = styles
-        self.weights = weights
+        self.style_weights = weights[:, 1:]
         self.content_slopes = weights[:, 0] / (2 * content.clamp(min=_NEAREST_CONTENT))
         self.distances = torch.ones_like(weights)
         self._pull: Pull | None = None
@@ -74,29 +93,24 @@ class Objective:
         view = self.view
         images = bordered(images, view.shift).requires_grad_()
         with torch.enable_grad():
-            seen = view.level.see(images)
-            moments = torch.stack([view.moment_distances(seen, style) for style in self.styles], 1)
+            seen = view.level.see(images, None if view.has_moments else LAYERS[-1])
+            moments = {style: view.moment_distances(seen, style) for style in self.styles}
         if self._pull is None:
             self._pull = self._match(seen, moments)
-        outputs, slopes = [seen.rows], [self._pull.gradient(seen.rows)]
-        if moments.requires_grad:
-            outputs.append(moments)
-            slopes.append(self.weights[:, 1:][:, self.styles])
+        outputs = [seen.rows]
+        slopes = [self._pull.gradient(seen.rows)]
+        if view.has_moments:
+            outputs += moments.values()
+            slopes += [self.style_weights[:, style] for style in moments]
         return unbordered(torch.autograd.grad(outputs, images, slopes)[0], view.shift)
 
-    def measure(self, images: Tensor) -> Tensor:
-        """The distances alone."""
-        seen = self.view.level.see(bordered(images, self.view.shift))
-        self._match(seen, torch.stack([self.view.moment_distances(seen, style) for style in self.styles], 1))
-        return self.distances
-
-    def _match(self, seen: Seen, moments: Tensor) -> Pull:
+    def _match(self, seen: Seen, moments: dict[int, Tensor]) -> Pull:
         view = self.view
         self.distances[:, 0] = view.content.errors(seen.rows).sqrt()
         pull = view.content.pull(self.content_slopes)
-        for place, style in enumerate(self.styles):
+        for style in self.styles:
             matches = view.matches(seen, style)
-            scale = (1 - view.tuning.moments) / view.level.styles[style].nearest_unit
-            self.distances[:, 1 + style] = scale * matches.distances() + moments[:, place]
-            pull += matches.pull(scale * self.weights[:, 1 + style])
+            scale = view.nearest_scale(style)
+            self.distances[:, 1 + style] = scale * matches.distances() + moments[style]
+            pull += matches.pull(scale * self.style_weights[:, style])
         return pull

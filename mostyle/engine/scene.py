@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from mostyle.engine.blends import territories
 from mostyle.engine.colours import Palette, colour_table, recoloured
 from mostyle.engine.pixels import Size, blur, fitted, luminance, resample, shrink, size_of
 from mostyle.engine.tuning import TUNING, Tuning
@@ -49,7 +50,7 @@ class Scene:
         return self.toned(shrink(self.original, size))
 
     def painting(self, style: int, size: Size) -> Tensor:
-        """At the scale that suits images of this size. Enlarged it would ask for blur, so its marks get finer instead."""
+        """At the scale that suits images of this size, but never enlarged: that would ask for blur."""
         painting = self.originals[style]
         height, width = fitted(size_of(painting), round(max(size) * self.settings.stroke_size))
         painting = self.toned(shrink(painting, (max(height, MIN_SIDE), max(width, MIN_SIDE))))
@@ -69,14 +70,29 @@ class Scene:
         return torch.stack([region for region in regions if region is not None]).amax(0)
 
     def tinted(self, mix: Tensor, size: Size) -> Tensor:
-        """The photo, most of the way to the colours of this mix of paintings. Distances from the photo are from this."""
+        """The photo, most of the way to the colours of this mix of paintings. It is the content to keep."""
         photo = self.photo(size)
         tinted = photo.clone()
-        for style in styles_in(mix):
-            change = recoloured(photo, self._colour_tables[style]) - photo
+        for style, territory in self.territories(mix, size).items():
+            change = (recoloured(photo, self._colour_tables[style]) - photo) * territory
             region = self.region(style, size)
-            tinted.add_(change if region is None else change * region, alpha=mix[style].item())
+            tinted += change if region is None else change * region
         return tinted
+
+    def territories(self, mix: Tensor, size: Size) -> dict[int, Tensor]:
+        """For each painting of a mix, `(1, 1, h, w)` where it is the one that paints. Masks come on top of that."""
+        styles = styles_in(mix)
+        if len(styles) == 1 or any(self.masks[style] is not self.masks[styles[0]] for style in styles):
+            return {style: self.original.new_ones(1, 1, *size) / self._sharing(styles, size) for style in styles}
+        photo = self.photo(self._survey_size)
+        tinted = torch.cat([recoloured(photo, self._colour_tables[style]) for style in styles])
+        return dict(zip(styles, resample(territories(photo, tinted, mix[styles]), size).split(1), strict=True))
+
+    def _sharing(self, styles: list[int], size: Size) -> Tensor:
+        """How many paintings the user's masks let into each place, or 1."""
+        regions = [self.region(style, size) for style in styles]
+        count = sum((1 if region is None else region for region in regions), self.original.new_zeros(()))
+        return count.clamp(min=1)
 
     def faces(self, size: Size) -> Tensor:
         return resample(self._faces, size)

@@ -52,8 +52,8 @@ EFFORTS = {
         Effort(2, 4, 0.018),
     ),
     "best": (
-        Effort(20, 2, 0.03),
-        Effort(16, 3, 0.025, vgg=True),
+        Effort(20, 2, 0.03, vgg=True),
+        Effort(12, 2, 0.025, vgg=True),
         Effort(16, 3, 0.02),
         Effort(14, 3, 0.015),
         Effort(6, 4, 0.015),
@@ -78,7 +78,7 @@ def set_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
 
 
 def between_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
-    """Images that start from finished neighbours need only the last size, but longer, for two sets of marks to merge."""
+    """Images that start from finished neighbours need only the last size, with more rounds to merge their marks."""
     last = set_stages(size, settings)[-1]
     return (replace(last, rounds=last.rounds * 3 // 2),)
 

@@ -14,8 +14,8 @@ from mostyle.settings import Settings
 
 _LEAST_WEIGHT = 0.02  # beside a largest weight of about 1: no objective is ever dropped
 _BLEND_REFERENCE = 1.2  # a little beyond the photo's distance from any painting
-_HOLDING_GAIN = 2.0  # the logarithm of a weight moves by this times its distance's relative miss
-_LEAST_GAIN = 0.1
+_LEAST_ROOM = 0.15  # between the best image and the reference; an image that has gained nothing must not give up
+_HOLDING_GAIN = 1.5  # the logarithm of a weight moves by this times its distance's relative miss
 _SMALLEST_AIM = 0.2
 
 
@@ -26,10 +26,11 @@ class Spreading:
         self.settings = settings
         self.tuning = tuning
         self.mixes = mixes
-        p, styles = mixes.shape
-        self.near_photo = [0] if styles > 1 and p > 1 and not settings.styles_only else []
-        groups = [[image for image in group if image not in self.near_photo] for group in by_mix(mixes)]
-        self.groups = [group for group in [self.near_photo, *groups] if group]
+        self.groups = by_mix(mixes)
+        # With several paintings the first image stays near the photo. Among three or more of its mix it does anyway.
+        self.near_photo = [0] if len(self.groups) > 1 and len(self.groups[0]) < 3 else []
+        if self.near_photo:
+            self.groups = [group for group in ([0], self.groups[0][1:], *self.groups[1:]) if group]
 
     def first_weights(self) -> Tensor:
         """For the hypervolume all images start alike, and it parts them."""
@@ -39,25 +40,30 @@ class Spreading:
                 pairs[group] = self._preferences(group)
         return self._joined(pairs, self.mixes)
 
-    def next_weights(self, weights: Tensor, distances: Tensor) -> Tensor:
+    def next_weights(self, weights: Tensor, distances: Tensor, done: int) -> Tensor:
+        """After `done` rounds."""
         points = torch.stack([distances[:, 0], (distances[:, 1:] * self.mixes).sum(1)], 1)
         pairs = torch.empty_like(points)
         for group in self.groups:
             pairs[group] = self._pair_weights(group, _as_front(points[group]))
         wanted = self._joined(pairs, self._blends(distances[:, 1:]))
-        return weights.lerp(wanted, self.tuning.drift)
+        drift = self.tuning.drift / (1 + done / self.tuning.settling)
+        return weights.lerp(wanted, drift)
 
     def _pair_weights(self, group: list[int], points: Tensor) -> Tensor:
         """The method's weights for the photo and the mix."""
         tuning = self.tuning
-        farthest = tuning.farthest * (tuning.near_photo if group == self.near_photo else 1)
-        best = points[:, 1].min().item()
-        least_styled = tuning.lightness * max(1 - best, _LEAST_GAIN)
+        reference = torch.tensor([tuning.farthest, tuning.least_styled])
+        if len(group) == 1:
+            reference[0] *= tuning.near_photo if group == self.near_photo else tuning.lone
         if self.settings.method == "hv":
-            points = points - torch.tensor([0, best])  # core keeps its reference beyond a tenth of the losses' size
+            # core keeps its reference beyond the losses by a tenth of their size, so that size is taken out.
+            best = torch.tensor([0, points[:, 1].min()])
+            points = points - best
+            reference = (reference - best).clamp(min=_LEAST_ROOM)
         weighting = core.make_weighting(
             self.settings.method,
-            reference=[farthest, least_styled],
+            reference=reference,
             preferences=self._preferences(group),
             lambda_=tuning.cosmos_lambda,
         )
@@ -96,6 +102,7 @@ def _as_front(points: Tensor) -> Tensor:
 
 
 def holding_weights(weights: Tensor, distances: Tensor, aims: Tensor) -> Tensor:
-    """Weights that hold each image at given distances, for a set whose places were chosen beforehand."""
-    misses = (distances - aims) / aims.clamp(min=_SMALLEST_AIM)
-    return F.normalize(weights * (_HOLDING_GAIN * misses).clamp(-1, 1).exp(), p=1)
+    """Weights that hold each image at a given distance from the photo, where its place was chosen beforehand."""
+    misses = (distances[:, :1] - aims[:, :1]) / aims[:, :1].clamp(min=_SMALLEST_AIM)
+    content = weights[:, :1] * (_HOLDING_GAIN * misses).clamp(-1, 1).exp()
+    return F.normalize(torch.cat([content, weights[:, 1:]], 1), p=1)

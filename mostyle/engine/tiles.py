@@ -32,13 +32,14 @@ class Tile:
         rows, columns = (slice(span.start // shrunk, span.stop // shrunk) for span in self.outer)
         return maps[..., rows, columns]
 
-    def paste(self, piece: Tensor, maps: Tensor) -> None:
-        """Write back what `cut` gave, without the margin."""
+    def paste(self, pieces: Tensor, maps: Tensor, images: list[int]) -> None:
+        """Write back what `cut` gave for these images, without the margin."""
         rows, columns = (
             slice(own.start - outer.start, own.stop - outer.start)
             for own, outer in zip(self.own, self.outer, strict=True)
         )
-        maps[..., self.own[0], self.own[1]] = piece[..., rows, columns]
+        for image, piece in zip(images, pieces, strict=True):
+            maps[image, :, self.own[0], self.own[1]] = piece[:, rows, columns]
 
 
 def tiles(size: Size, turn: int = 0) -> list[Tile]:

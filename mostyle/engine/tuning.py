@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Tuning:
     # How far the photo is moved to the painting's colours before it counts as the content. With less, its own colours
     # survive as halos along edges; with all, a pencil's light images are washed out.
-    tint: float = 0.75
+    tint: float = 0.78
     # The most that the tint stretches any direction of colour. More turns a sky's gradient into a stain.
     most_contrast: float = 1.5
     # The content's weight falls with this power of the size: the composition holds, and strokes replace fine texture.
@@ -22,7 +22,7 @@ class Tuning:
     # The painting's cells that are searched. Twice as many look no different.
     keys: int = 4096
     # The bonus for marks that an image lacks. With more, the painting's own subjects appear.
-    variety: float = 0.5
+    variety: float = 0.4
     # The moments' part of a style's distance; the rest is nearest features. With more, flat styles lose their lines.
     moments: float = 0.33
     # Their layers at sizes that hold detail, and at smaller ones, where the deep layers cost little.
@@ -36,31 +36,35 @@ class Tuning:
     plain_parts: tuple[float, float] = (0.1, 0.2)
     # Under a bare painting: how far the photo's plain areas are spared invented marks, and take its plain colours.
     spared: float = 0.85
-    flattening: float = 0.75
+    flattening: float = 0.6
     # How far all images take the strongest one's matches in plain areas. See `View`.
     leading: float = 1.0
 
     # Both of Adam's decay rates: short, since the matches change every few steps.
     memory: float = 0.6
     # How much of a step's pixel-scale light and dark gets through. All of it gives grain, and none blurs the lines.
-    crispness: float = 0.5
+    crispness: float = 0.75
     # The most pixels by which a round moves the network's grid: a cell's width.
     jitter: int = 4
     # The distance from the photo at which an enlarged image gets none of the photo's finer detail.
     detail_gone: float = 0.65
 
     # The hypervolume's reference for the distance from the photo. A subject is lost at about three quarters of it.
-    farthest: float = 0.82
-    # Its reference for the style lies beyond the strongest image by this times that image's gain over the photo.
-    # With less, the lightest image is already painted; with more, it is a colour cast.
-    lightness: float = 1.5
+    farthest: float = 0.94
+    # And for the distance from a painting, where the tinted photo has 1. With less, the lightest image is already well
+    # painted; with more, it is a colour cast.
+    least_styled: float = 1.09
     # The part of `farthest` for the image that stays near the photo, in a set of several paintings.
-    near_photo: float = 0.35
-    # How far the weights move to the method's in a round. Images lag behind them, so with more they overshoot.
-    drift: float = 0.25
+    near_photo: float = 0.4
+    # And for an image that alone has its mix, which should be nearly as strong as the last of a range.
+    lone: float = 1.3
+    # How far the weights move to the method's in the first round, and the rounds after which that has halved. Images
+    # lag behind their weights, so steps that stayed large would make them swing.
+    drift: float = 0.3
+    settling: float = 12
     # For linear and cosmos, the style's part of the weight at the two ends: where the hypervolume ends on average.
     lightest: float = 0.5
-    strongest: float = 0.88
+    strongest: float = 0.85
     # COSMOS's pull towards each preference's ray; small beside the distances, as its authors advise.
     cosmos_lambda: float = 0.05
 

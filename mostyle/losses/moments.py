@@ -1,6 +1,7 @@
-"""How far the means and covariances of an image's features are from a painting's.
+"""How far the covariances of an image's features are from a painting's.
 
 It asks for all of the painting's marks, in the painting's proportions: this is what invents swirls in an empty sky.
+The means are left to the nearest features.
 """
 
 from typing import Any
@@ -13,33 +14,23 @@ from torch.nn.grad import conv2d_weight
 from mostyle.features.descriptors import as_rows
 from mostyle.features.network import STRIDES, Features, Network
 
-_LEAST_SPREAD = 1e-2  # for a painting of one colour, which varies in no direction
-
 
 class Moments:
     """A painting's moments in some layers, within `region (n, 1, h, w)`. It may come as a batch of n pieces."""
 
     def __init__(self, network: Network, painting: Features, region: Tensor, layers: tuple[str, ...]) -> None:
         self.metrics = {name: network.layers[name].metric for name in layers}
-        self.means, self.covariances, self.spreads = {}, {}, {}
-        for name, metric in self.metrics.items():
+        self.covariances: dict[str, Tensor] = {}
+        for name in layers:
             rows, inside = (one.flatten(0, 1)[None] for one in (as_rows(painting[name]), _at_layer(region, name)))
-            self.means[name], covariance = _moments(rows, inside)
-            self.covariances[name] = covariance
-            scaled = metric.T @ covariance[0] @ metric
-            self.spreads[name] = scaled.square().sum() / (scaled.trace() + _LEAST_SPREAD) + _LEAST_SPREAD
+            self.covariances[name] = _covariance(rows, inside)
 
     def errors(self, features: Features, region: Tensor) -> Tensor:
-        """Squared errors `(n, layers)`, within `region (1, 1, h, w)`.
-
-        Dividing by the painting's typical variance puts the covariance's error in the same units as the mean's.
-        """
+        """Squared errors `(n, layers)`, within `region (1, 1, h, w)`."""
         errors = []
         for name, metric in self.metrics.items():
-            mean, covariance = _moments(as_rows(features[name]), _at_layer(region, name))
-            mean_error = ((mean - self.means[name]) @ metric).square().sum(1)
-            covariance_error = (metric.T @ (covariance - self.covariances[name]) @ metric).square().sum((1, 2))
-            errors.append(mean_error + covariance_error / self.spreads[name])
+            difference = _covariance(as_rows(features[name]), _at_layer(region, name)) - self.covariances[name]
+            errors.append((metric.T @ difference @ metric).square().sum((1, 2)))
         return torch.stack(errors, 1)
 
 
@@ -47,12 +38,12 @@ def _at_layer(region: Tensor, name: str) -> Tensor:
     return as_rows(F.avg_pool2d(region, STRIDES[name]) if STRIDES[name] > 1 else region)
 
 
-def _moments(rows: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
+def _covariance(rows: Tensor, inside: Tensor) -> Tensor:
     inside = inside.to(rows.dtype)
     count = inside.sum(dtype=torch.float32).clamp(min=1)
     first, second = _Sums.apply(rows.contiguous(), inside)
     mean = first / count
-    return mean, second / count - mean[:, :, None] * mean[:, None]
+    return second / count - mean[:, :, None] * mean[:, None]
 
 
 class _Sums(torch.autograd.Function):

@@ -32,7 +32,7 @@ class Result:
         distances: from the photo, then from each painting.
         weights: the loss weights that it ended with, likewise.
         mix: its part of each painting.
-        strength: from 0 for the lightest image of a set to 1 for the strongest.
+        strength: from 0 for the lightest image of its mix to 1 for the strongest.
     """
 
     file: str

@@ -36,7 +36,10 @@ def _as_title(words: list[str]) -> str:
 def caption(names: Sequence[str], mix: Sequence[float], strength: float | None) -> str:
     """With no strength, only the paintings are named."""
     used = [name for name, part in zip(names, mix, strict=True) if part > 0.01]
-    paintings = " and ".join(used) if len(used) <= 2 else f"a blend of {len(used)} paintings"
+    if len(used) == len(names) == 2:
+        paintings = "both paintings"
+    else:
+        paintings = " and ".join(used) if len(used) <= 2 else f"a blend of {len(used)} paintings"
     if strength is None:
         return paintings[:1].upper() + paintings[1:]
     return next(phrase for limit, phrase in _PHRASES.items() if strength < limit).format(paintings)

@@ -32,5 +32,6 @@ def test_each_of_five_images_has_its_own_caption(small_run):
 
 
 def test_blends():
+    assert caption(["A", "B"], [0.5, 0.5], 0) == "A touch of both paintings"
     assert caption(["A", "B", "C"], [0.5, 0, 0.5], 0.5) == "Halfway to A and C"
     assert caption(["A", "B", "C"], [0.4, 0.3, 0.3], None) == "A blend of 3 paintings"

@@ -11,6 +11,7 @@ from skimage import data
 
 import assets
 import mostyle
+from mostyle.engine.blends import territories
 from mostyle.features.faces import face_map
 
 SKY = np.s_[8:70]  # rows of the landscape
@@ -105,4 +106,12 @@ def test_tiles_leave_no_seams(monkeypatch):
         steps = np.abs(np.diff(grey(path), axis=1)).mean(0)
         around = ndimage.median_filter(steps, 9)
         assert (steps / around)[[159, 191]].max() < 1.25
-    assert run.results[1].distances[1] < run.results[0].distances[1] < 1
+    assert marks(grey(run.images[1])).std() > 5
+
+
+def test_a_blend_gives_each_painting_its_part_of_the_photo():
+    photo = torch.linspace(0, 1, 96).expand(1, 3, 64, 96)
+    dark, light = territories(photo, torch.cat([0.3 * photo, 0.7 + 0.3 * photo]), torch.tensor([0.25, 0.75]))
+    assert dark.mean().item() == pytest.approx(0.25, abs=0.01)
+    assert dark[..., 0].min() > 0.9
+    assert light[..., -1].min() > 0.9

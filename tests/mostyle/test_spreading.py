@@ -23,9 +23,9 @@ def respond(weights, hardness):
 def settled(method, hardness):
     spreading = Spreading(Settings(method=method), TUNING, torch.ones(5, 1))
     weights, distances = spreading.first_weights(), torch.tensor([[0.2, 0.9]] * 5)
-    for _ in range(150):
+    for done in range(150):
         distances = distances.lerp(respond(weights, hardness), 0.2)  # images take some steps to follow their weights
-        weights = spreading.next_weights(weights, distances)
+        weights = spreading.next_weights(weights, distances, done)
     return distances[distances[:, 0].argsort()]
 
 
@@ -64,7 +64,7 @@ def test_a_real_sets_weights_follow_the_painting(method, adapts):
 
 def test_a_blend_leans_to_the_painting_that_it_is_farther_from():
     spreading = Spreading(Settings(p=1), TUNING, torch.tensor([[0.5, 0.5]]))
-    weights = spreading.next_weights(spreading.first_weights(), torch.tensor([[0.4, 0.6, 0.9]]))
+    weights = spreading.next_weights(spreading.first_weights(), torch.tensor([[0.4, 0.6, 0.9]]), done=0)
     assert weights[0, 2] > 1.2 * weights[0, 1]
 
 

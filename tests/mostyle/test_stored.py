@@ -33,7 +33,7 @@ def test_it_opens_resumes_and_gives_more(name):
 
     ends = [pixels(path) for path in run.images[:2]]
     middle = pixels(mostyle.between(run, 1, 2, p=1).images[0])
-    assert max(np.abs(middle - end).mean() for end in ends) < np.abs(ends[0] - ends[1]).mean()
+    assert np.abs(middle - np.mean(ends, 0)).mean() < np.abs(ends[0] - ends[1]).mean()
     assert Image.open(mostyle.finish(run, 2, size=240)).width == 240
 
 

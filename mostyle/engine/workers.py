@@ -1,0 +1,60 @@
+"""Shares a CPU's cores among the images of a set.
+
+torch would split each small operation over all cores and wait for the slowest. With a core to each image the same work
+takes a third less time, and another program on one core slows only that core's image.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from math import ceil, prod
+from threading import Barrier
+from typing import TypeVar
+
+import torch
+
+from mostyle.engine.pixels import Size
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+GPU_BATCH_PIXELS = 1300 * 1300
+_CPU_BATCH_PIXELS = 300 * 300  # larger batches fall out of the cache
+_LEAST_BATCH_PIXELS = 128 * 128  # smaller ones spend their time in Python, which threads cannot share
+
+
+def worker_count(device: torch.device, images: int) -> int:
+    return min(torch.get_num_threads(), images) if device.type == "cpu" else 1
+
+
+class Workers:
+    def __init__(self, device: torch.device, images: int) -> None:
+        self.count = worker_count(device, images)
+        self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
+
+    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """In order, and with gradients off."""
+        work = torch.no_grad()(work)
+        if self.count == 1:
+            return map(work, items)
+        return _pool(self.count, torch.get_num_threads()).map(work, items)
+
+    def batches(self, images: list[int], size: Size) -> list[list[int]]:
+        for_each_worker = max(ceil(len(images) / self.count), ceil(_LEAST_BATCH_PIXELS / prod(size)))
+        length = max(1, min(for_each_worker, self._batch_pixels // prod(size)))
+        return [images[start : start + length] for start in range(0, len(images), length)]
+
+
+@cache
+def _pool(workers: int, cores: int) -> ThreadPoolExecutor:
+    everyone = Barrier(workers)
+
+    def take_cores(worker: int) -> None:
+        torch.get_num_threads()  # a thread's first call would undo the next
+        torch.set_num_threads(cores // workers)
+        everyone.wait()
+
+    pool = ThreadPoolExecutor(workers)
+    list(pool.map(take_cores, range(workers)))
+    torch.set_num_threads(cores)  # the setting is each thread's own, but new threads start with the latest
+    return pool
