@@ -12,13 +12,13 @@ from mostyle.views.sheet import contact_sheet
 
 target = Path(sys.argv[1])
 cat, coffee = assets.PHOTOS["cat"], assets.PHOTOS["coffee"]
-starry, autumn, glass = (assets.STYLES[name] for name in ("starry_night", "autumn_strokes", "stained_glass"))
+starry, glass = assets.STYLES["starry_night"], assets.STYLES["stained_glass"]
 
 with tempfile.TemporaryDirectory() as scratch:
     work = Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
-    ramp = mostyle.stylise(cat, autumn, output=work / "ramp")
+    ramp = mostyle.stylise(cat, starry, output=work / "ramp")
     Image.open(ramp.sheet).save(target / "sheet.jpg", quality=88)
-    blends = mostyle.stylise(cat, [starry, glass], size=384, output=work / "blends")
+    blends = mostyle.stylise(coffee, [starry, glass], size=384, output=work / "blends")
     Image.open(blends.sheet).save(target / "two_styles.jpg", quality=88)
     Image.open(blends.folder / "front.png").save(target / "front.jpg", quality=88)
 
@@ -34,14 +34,14 @@ with tempfile.TemporaryDirectory() as scratch:
         "--confine 1 cup.png": {"confine": {1: work / "cup.png"}},
     }
     runs = [
-        mostyle.stylise(coffee, glass, p=1, size=384, output=work / str(k), **one)
+        mostyle.stylise(coffee, starry, p=1, size=384, output=work / str(k), **one)
         for k, one in enumerate(options.values())
     ]
     contact_sheet([Image.open(run.images[0]) for run in runs], list(options)).save(target / "options.jpg", quality=88)
 
-    more = mostyle.between(blends, 4, 5, p=2, output=work / "between")
-    row = [blends.images[3], *more.images, blends.images[4]]
-    contact_sheet([Image.open(path) for path in row], ["4", "between", "between", "5"]).save(
+    more = mostyle.between(ramp, 2, 4, p=2, output=work / "between")
+    row = [ramp.images[1], *more.images, ramp.images[3]]
+    contact_sheet([Image.open(path) for path in row], ["2", "between", "between", "4"]).save(
         target / "between.jpg", quality=88
     )
 

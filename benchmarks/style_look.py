@@ -38,6 +38,7 @@ TRICKS: dict[str, dict[str, Any]] = {
     "no tinted photo": {"tint": 0.0},
     "no limit on contrast": {"most_contrast": 100.0},
     "no holding of the composition": {"composition": 0.0},
+    "no raised contrast": {"content_contrast": 1.0},
     "no faces": {"faces": 0.0},
     "no sparing of plain areas": {"spared": 0.0},
     "no flattened colours": {"flattening": 0.0},

@@ -80,18 +80,23 @@ class Scene:
         return tinted
 
     def territories(self, mix: Tensor, size: Size) -> dict[int, Tensor]:
-        """For each painting of a mix, `(1, 1, h, w)` where it is the one that paints. Masks come on top of that."""
+        """For each painting of a mix, `(1, 1, h, w)` where it is the one that paints.
+
+        Paintings that the user has confined are not moved: they share whatever their masks have in common.
+        """
         styles = styles_in(mix)
         if len(styles) == 1 or any(self.masks[style] is not self.masks[styles[0]] for style in styles):
-            return {style: self.original.new_ones(1, 1, *size) / self._sharing(styles, size) for style in styles}
+            return dict.fromkeys(styles, 1 / self._sharing(styles, size))
         photo = self.photo(self._survey_size)
         tinted = torch.cat([recoloured(photo, self._colour_tables[style]) for style in styles])
         return dict(zip(styles, resample(territories(photo, tinted, mix[styles]), size).split(1), strict=True))
 
     def _sharing(self, styles: list[int], size: Size) -> Tensor:
         """How many paintings the user's masks let into each place, or 1."""
-        regions = [self.region(style, size) for style in styles]
-        count = sum((1 if region is None else region for region in regions), self.original.new_zeros(()))
+        count = self.original.new_zeros(1, 1, *size)
+        for style in styles:
+            region = self.region(style, size)
+            count += 1 if region is None else region
         return count.clamp(min=1)
 
     def faces(self, size: Size) -> Tensor:

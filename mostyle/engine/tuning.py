@@ -7,9 +7,11 @@ from dataclasses import dataclass
 class Tuning:
     # How far the photo is moved to the painting's colours before it counts as the content. With less, its own colours
     # survive as halos along edges; with all, a pencil's light images are washed out.
-    tint: float = 0.78
+    tint: float = 0.8
     # The most that the tint stretches any direction of colour. More turns a sky's gradient into a stain.
     most_contrast: float = 1.5
+    # The photo's features are raised by this. An image between them and a painting's is a mean of two, and duller.
+    content_contrast: float = 1.08
     # The content's weight falls with this power of the size: the composition holds, and strokes replace fine texture.
     composition: float = 0.6
     # The content's extra weight on faces. Enough to keep the eyes and mouth, and too little to leave them a photo.
@@ -17,7 +19,7 @@ class Tuning:
 
     # A cell's mean colour and its pattern of pixels, beside 1 for a layer. The network alone hardly sees either, and
     # gives muddy colours and embossed lines.
-    colour: float = 0.9
+    colour: float = 1.2
     pattern: float = 2.7
     # The painting's cells that are searched. Twice as many look no different.
     keys: int = 4096
@@ -29,7 +31,7 @@ class Tuning:
     fine_moments: tuple[str, ...] = ("1_2", "2_1", "3_1", "4_1")
     coarse_moments: tuple[str, ...] = ("1_2", "2_1", "3_1", "4_1", "5_1")
 
-    # The roughness, in light from 0 to 1, at which a place counts as half plain. A clear sky has a tenth of it.
+    # The roughness, in light from 0 to 1, at which a place counts as half plain.
     plain_roughness: float = 0.007
     # The plain parts of a painting between which it turns from marked all over (oils have 0.03 to 0.1) to bare (prints
     # and drawings have 0.2 to 0.3).
@@ -49,11 +51,11 @@ class Tuning:
     # The distance from the photo at which an enlarged image gets none of the photo's finer detail.
     detail_gone: float = 0.65
 
-    # The hypervolume's reference for the distance from the photo. A subject is lost at about three quarters of it.
-    farthest: float = 0.94
+    # The hypervolume's reference for the distance from the photo. With more, the strongest image loses its subject.
+    farthest: float = 0.95
     # And for the distance from a painting, where the tinted photo has 1. With less, the lightest image is already well
     # painted; with more, it is a colour cast.
-    least_styled: float = 1.09
+    least_styled: float = 1.13
     # The part of `farthest` for the image that stays near the photo, in a set of several paintings.
     near_photo: float = 0.4
     # And for an image that alone has its mix, which should be nearly as strong as the last of a range.
@@ -65,7 +67,7 @@ class Tuning:
     # For linear and cosmos, the style's part of the weight at the two ends: where the hypervolume ends on average.
     lightest: float = 0.5
     strongest: float = 0.85
-    # COSMOS's pull towards each preference's ray; small beside the distances, as its authors advise.
+    # COSMOS's pull towards each preference's ray; it must stay small beside the distances.
     cosmos_lambda: float = 0.05
 
 

@@ -14,7 +14,7 @@ from mostyle.io.pictures import read_picture
 from mostyle.settings import MAX_P, MAX_STYLES, METHODS, QUALITIES, Settings
 from mostyle.web.chooser import Updates
 
-_EXAMPLES = [("cat", ["autumn_strokes"]), ("coffee", ["starry_night"]), ("cat", ["starry_night", "stained_glass"])]
+_EXAMPLES = [("cat", ["starry_night"]), ("coffee", ["autumn_strokes"]), ("cat", ["starry_night", "stained_glass"])]
 _LARGEST = 2048
 
 

@@ -69,7 +69,7 @@ def test_only_the_best_quality_needs_a_download(tmp_path):
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_resumes_after_ctrl_c_or_a_kill(blow, wait_for):
-    words = ["demo", "--size", "96", "--quality", "best", "-p", "3", "-o", "run"]
+    words = ["demo", "--size", "192", "-p", "3", "-o", "run"]
     with subprocess.Popen(
         [sys.executable, "-m", "mostyle", *words], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:

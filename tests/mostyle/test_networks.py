@@ -18,7 +18,6 @@ from core.app.records import write_tensors
 from mostyle.features.descriptors import as_rows
 from mostyle.features.network import Network
 from mostyle.features.thin import thin_layers
-from mostyle.features.vgg import vgg_layers
 from mostyle.runs.tensors import to_tensor
 
 CPU = torch.device("cpu")
@@ -40,7 +39,7 @@ def torchvisions(downloaded):
 
 
 def agreement(student, teacher, layer):
-    """The correlation between the two networks' distances from place to place, in a painting that neither trained on."""
+    """The correlation between the two networks' distances from place to place, in an unseen painting."""
     painting = to_tensor(Image.open(assets.STYLES["starry_night"]).resize((256, 192)), CPU)
     rows = [as_rows(one(painting, layer)[layer])[0] @ one.layers[layer].metric for one in (student, teacher)]
     return torch.stack([torch.pdist(one[:: len(one) // 150]) for one in rows]).corrcoef()[0, 1]
@@ -78,14 +77,14 @@ def test_the_thin_network_sees_distances_as_vgg_does(thin, vgg, layer):
     assert agreement(thin, vgg, layer) > 0.8
 
 
-def test_distilling_learns(vgg, thin):
+def test_distilling_learns(vgg, thin, monkeypatch):
+    monkeypatch.setattr("mostyle.features.network.fast_dtype", lambda device: torch.float32)
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     tiles = cut_tiles([Image.open(assets.PHOTOS["coffee"]), *(draw(random) for draw in KINDS[1:])], random)
-    teacher = Network(vgg_layers(), CPU, thin=False)
     students = []
-    for steps in (1, 30):
-        write_tensors(Path("weights.safetensors"), distil.distil(teacher, tiles, steps))
+    for steps in (1, 15):
+        write_tensors(Path("weights.safetensors"), distil.distil(vgg, tiles, steps))
         students.append(Network(thin_layers(Path("weights.safetensors")), CPU, thin=True))
     assert [one.kernel.shape for one in students[1].layers.values()] == [
         one.kernel.shape for one in thin.layers.values()

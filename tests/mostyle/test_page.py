@@ -79,9 +79,7 @@ def test_paint_an_example_choose_refine_and_print(visit, start, address, home):
     )
     assert "5.png" in ZipFile(download(page, "Download the set")).namelist()
     button(page, "The command that repeats this set").click()
-    expect(page.locator("#command")).to_have_text(
-        "mostyle cat.jpg --styles autumn_strokes.jpg --size 96 --quality draft"
-    )
+    expect(page.locator("#command")).to_have_text("mostyle cat.jpg --styles starry_night.jpg --size 96 --quality draft")
 
     button(page, "More between these two").click()
     expect(page.locator("#command")).to_contain_text("between")
@@ -106,7 +104,7 @@ def test_a_bad_upload_gets_the_commands_message_as_text(visit, start, address):
     expect(page.locator("#status")).to_contain_text("bad.jpg is not a picture")
     page.locator("#examples button").nth(1).click()
     start(page, 48)
-    expect(page.locator("#caption")).to_contain_text("starry night")
+    expect(page.locator("#caption")).to_contain_text("Autumn Strokes")
 
 
 def test_stop_keeps_the_images_and_two_visitors_stay_apart(visit, start, address):
