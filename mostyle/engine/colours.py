@@ -11,6 +11,8 @@ from mostyle.engine.tuning import Tuning
 _STEPS = 17  # of the table, along each of red, green and blue
 _SAMPLES = 1000  # pixels that stand for a picture
 _LEAST_VARIANCE = 1e-4  # a grey picture varies in only one direction of colour
+_EXTREME = 0.02  # the part of a photo that counts as its darkest, or its lightest
+_INK = 0.005  # and of a painting; a drawing has few dark pixels
 _SAME_COLOUR = 0.06  # the distance within which two of the photo's colours count as one
 _NEAR_COLOUR = 0.2  # and within which the painting's plain colours are averaged; wide, so that a sky stays in one piece
 
@@ -38,12 +40,25 @@ def colour_table(photo: Palette, painting: Palette, tuning: Tuning, bareness: fl
     steps = torch.linspace(0, 1, _STEPS)
     cube = torch.cartesian_prod(steps, steps, steps).flip(1)
     transport = _transport(photo, painting, tuning.most_contrast)
-    moved = ((cube - photo.colours.mean(0)) @ transport + painting.colours.mean(0)).clamp(0, 1)
+
+    def move(colours: Tensor) -> Tensor:
+        return ((colours - photo.colours.mean(0)) @ transport + painting.colours.mean(0)).clamp(0, 1)
+
+    moved = move(cube)
+    moved -= tuning.shadows * _shadows(moved, move(photo.colours), painting.colours)
     in_plain_areas = _nearness(cube, photo.colours, _SAME_COLOUR).softmax(1) @ photo.plainness
     plain_colours = (_nearness(moved, painting.colours, _NEAR_COLOUR) + 2 * painting.plainness.log()).softmax(1)
     flattened = tuning.flattening * bareness * in_plain_areas[:, None]
     table = cube.lerp(moved, tuning.tint).lerp(plain_colours @ painting.colours, flattened)
     return table.T.reshape(1, 3, _STEPS, _STEPS, _STEPS)
+
+
+def _shadows(colours: Tensor, photo: Tensor, painting: Tensor) -> Tensor:
+    """What to take from `colours`, so that the photo's darkest tones are as dark as the painting's ink."""
+    darkest, lightest = photo.mean(1).quantile(torch.tensor([_EXTREME, 1 - _EXTREME]))
+    fog = (darkest - painting.mean(1).quantile(_INK)).clamp(min=0)
+    depth = (lightest - colours.mean(1, keepdim=True)) / (lightest - darkest + _SAME_COLOUR)
+    return fog * depth.clamp(0, 1) ** 2
 
 
 def recoloured(photo: Tensor, table: Tensor) -> Tensor:

@@ -41,9 +41,10 @@ class Seen:
 
 @dataclass(frozen=True)
 class Reference:
-    """For images of one mix of paintings: what counts as the photo, and where each painting paints."""
+    """For images of one mix of paintings: what counts as the photo, where it invites marks, and where each paints."""
 
     photo: Tensor
+    inviting: Tensor
     territories: dict[int, Tensor]
 
 
@@ -87,7 +88,10 @@ class Level:
     def reference(self, mix: Tensor) -> Reference:
         key = tuple(mix.tolist())
         if key not in self._references:
-            self._references[key] = Reference(self.scene.tinted(mix, self.size), self.scene.territories(mix, self.size))
+            scene, size = self.scene, self.size
+            self._references[key] = Reference(
+                scene.tinted(mix, size), scene.inviting(mix, size), scene.territories(mix, size)
+            )
         return self._references[key]
 
     def _style(self, style: int) -> Style:

@@ -42,6 +42,7 @@ class View:
         styles = list(zip(level.styles, territories, strict=True))
         self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]
         self.marked = [cut(style.marked * territory) for style, territory in styles]
+        self.inviting = cell_means(cut(reference.inviting))
         self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
         self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
 
@@ -79,13 +80,16 @@ class Objective:
         styles: those that the images take. Their distances from the others stay at 1.
         weights: `(n, 1 + styles)`, for the photo and then each painting.
         content: the images' last distances from the photo, which give the slope of its root.
+        strengths: their places along the set.
     """
 
-    def __init__(self, view: View, styles: list[int], weights: Tensor, content: Tensor) -> None:
+    def __init__(self, view: View, styles: list[int], weights: Tensor, content: Tensor, strengths: Tensor) -> None:
         self.view = view
         self.styles = styles
         self.style_weights = weights[:, 1:]
-        self.content_slopes = weights[:, 0] / (2 * content.clamp(min=_NEAREST_CONTENT))
+        root_slopes = weights[:, 0] / (2 * content.clamp(min=_NEAREST_CONTENT))
+        holding = view.tuning.loosening ** (view.inviting * (view.tuning.unloosened - strengths.view(-1, 1, 1)))
+        self.content_slopes = root_slopes.view(-1, 1, 1) * holding
         self.distances = torch.ones_like(weights)
         self._pull: Pull | None = None
 

@@ -103,7 +103,8 @@ class Optimiser:
         batch, views = task
         weights = state.weights[batch].to(state.images)
         content = state.distances[batch, 0].to(state.images)
-        objectives = [Objective(view, styles_in(state.mixes[batch[0]]), weights, content) for view in views]
+        strengths = state.places[batch].to(state.images)
+        objectives = [Objective(view, styles_in(state.mixes[batch[0]]), weights, content, strengths) for view in views]
         maps = (state.images, state.momentum, state.energy)
         descent = Descent(*(tile.cut(one.expand_as(state.images))[batch] for one in maps))
         descent = descent.after_round(objectives, self.scene, stage, number)

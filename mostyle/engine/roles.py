@@ -7,6 +7,8 @@ from torch import Tensor
 
 import core
 
+_LONE_STRENGTH = 0.75  # where the hypervolume puts an image that alone has its mix
+
 
 def assign_mixes(p: int, styles: int, styles_only: bool) -> Tensor:
     """`(p, styles)`: each image's part of each painting, summing to 1.
@@ -28,3 +30,14 @@ def by_mix(mixes: Tensor) -> list[list[int]]:
     for image, mix in enumerate(mixes.tolist()):
         groups.setdefault(tuple(mix), []).append(image)
     return list(groups.values())
+
+
+def ranked_strengths(content: Tensor, mixes: Tensor) -> Tensor:
+    """Even steps from 0 to 1 among the images of each mix, in the order of their distances from the photo."""
+    strengths = torch.full_like(content, _LONE_STRENGTH)
+    for group in by_mix(mixes):
+        if len(group) > 1:
+            strengths[group] = content[group].argsort(stable=True).argsort() / (len(group) - 1)
+        elif group == [0] and len(mixes) > 1:
+            strengths[0] = 0  # the image that stays near the photo
+    return strengths

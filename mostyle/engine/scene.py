@@ -8,12 +8,13 @@ from torch import Tensor
 
 from mostyle.engine.blends import territories
 from mostyle.engine.colours import Palette, colour_table, recoloured
-from mostyle.engine.pixels import Size, blur, fitted, luminance, resample, shrink, size_of
+from mostyle.engine.pixels import Size, blur, fitted, luminance, resample, shrink, size_of, stretch
 from mostyle.engine.tuning import TUNING, Tuning
 from mostyle.features.faces import face_map
 from mostyle.settings import MIN_SIDE, Settings
 
 _SURVEY_SIDE = 256  # colours and plain areas are judged at this size, where a camera's noise has gone
+_SURROUNDINGS_SIDE = 96  # a line is what is darker than the picture at this size
 _FACE_SIDE = 384  # the smallest face that is found is then a sixteenth of the photo
 
 
@@ -74,10 +75,18 @@ class Scene:
         photo = self.photo(size)
         tinted = photo.clone()
         for style, territory in self.territories(mix, size).items():
-            change = (recoloured(photo, self._colour_tables[style]) - photo) * territory
+            own = self._with_lines(recoloured(photo, self._colour_tables[style]), photo)
+            change = (own - photo) * territory
             region = self.region(style, size)
             tinted += change if region is None else change * region
         return tinted
+
+    def _with_lines(self, tinted: Tensor, photo: Tensor) -> Tensor:
+        """Darken the tinted photo where it has lost the photo's lines. Lightening would put halos in the sky."""
+        if max(size_of(photo)) <= _SURROUNDINGS_SIDE:
+            return tinted
+        lost = self.tuning.lines * _lines(photo) - _lines(tinted)
+        return (tinted - lost.clamp(min=0)).clamp(min=0)
 
     def territories(self, mix: Tensor, size: Size) -> dict[int, Tensor]:
         """For each painting of a mix, `(1, 1, h, w)` where it is the one that paints.
@@ -110,6 +119,11 @@ class Scene:
         """Where marks may be invented in the photo, and where the painting has them; each from 0 to 1."""
         spared = self.tuning.spared * self._bareness(style)
         return 1 - spared * self.plain(size), 1 - spared * self._plain_paintings[style]
+
+    def inviting(self, mix: Tensor, size: Size) -> Tensor:
+        """The photo's plain areas, as far as this mix of paintings has marks all over to fill them with."""
+        bareness = sum(part * self._bareness(style) for style, part in enumerate(mix.tolist()))
+        return self.plain(size) * (1 - bareness)
 
     def _bareness(self, style: int) -> float:
         """From 0 for a painting with marks all over, to 1 for one with enough plain area to lend a sky.
@@ -145,6 +159,12 @@ class Scene:
     def _faces(self) -> Tensor:
         grey = luminance(shrink(self.original, fitted(self.size, _FACE_SIDE)))
         return face_map(grey[0, 0])[None, None].to(grey)
+
+
+def _lines(picture: Tensor) -> Tensor:
+    light = luminance(picture)
+    surroundings = blur(shrink(light, fitted(size_of(light), _SURROUNDINGS_SIDE)))
+    return (stretch(surroundings, size_of(light)) - light).clamp(min=0)
 
 
 def _plainness(picture: Tensor, half_way: float) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mostyle.engine.pixels import Size
+from mostyle.engine.roles import ranked_strengths
 from mostyle.engine.scene import Scene
 from mostyle.engine.schedule import Stage
 from mostyle.engine.spreading import Spreading
@@ -36,6 +37,11 @@ class State:
     def rounds_left(self) -> list[tuple[Stage, int]]:
         """Each with its number within its stage."""
         return [(stage, number) for stage in self.stages for number in range(stage.rounds)][self.done :]
+
+    @property
+    def places(self) -> Tensor:
+        """Each image's strength: the one that it was given, or else its rank so far."""
+        return ranked_strengths(self.distances[:, 0], self.mixes) if self.strengths is None else self.strengths
 
     @property
     def work_left(self) -> float:

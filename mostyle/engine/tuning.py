@@ -8,6 +8,10 @@ class Tuning:
     # How far the photo is moved to the painting's colours before it counts as the content. With less, its own colours
     # survive as halos along edges; with all, a pencil's light images are washed out.
     tint: float = 0.8
+    # How far the tinted photo gets back its darkest tones, and the dark side of its edges. Without them the light
+    # images are foggy under a pale painting.
+    shadows: float = 1.0
+    lines: float = 1.0
     # The most that the tint stretches any direction of colour. More turns a sky's gradient into a stain.
     most_contrast: float = 1.5
     # The photo's features are raised by this. An image between them and a painting's is a mean of two, and duller.
@@ -39,6 +43,10 @@ class Tuning:
     # Under a bare painting: how far the photo's plain areas are spared invented marks, and take its plain colours.
     spared: float = 0.85
     flattening: float = 0.6
+    # Under any other painting: how many times harder the lightest image holds those areas than the strongest, and the
+    # strength that holds them like the rest. This puts van Gogh's stars in the sky, and not on the houses.
+    loosening: float = 16
+    unloosened: float = 0.35
     # How far all images take the strongest one's matches in plain areas. See `View`.
     leading: float = 1.0
 
@@ -52,10 +60,10 @@ class Tuning:
     detail_gone: float = 0.65
 
     # The hypervolume's reference for the distance from the photo. With more, the strongest image loses its subject.
-    farthest: float = 0.95
+    farthest: float = 0.92
     # And for the distance from a painting, where the tinted photo has 1. With less, the lightest image is already well
     # painted; with more, it is a colour cast.
-    least_styled: float = 1.13
+    least_styled: float = 1.08
     # The part of `farthest` for the image that stays near the photo, in a set of several paintings.
     near_photo: float = 0.4
     # And for an image that alone has its mix, which should be nearly as strong as the last of a range.

@@ -32,6 +32,6 @@ class Content:
         return ((rows - self.rows).square_() @ self.emphasis * self.importance[..., 0]).mean(1)
 
     def pull(self, slopes: Tensor) -> Pull:
-        """Has the gradient of `slopes @ errors`."""
-        stiffness = 2 * slopes.view(-1, 1, 1) * self.importance / self.rows.shape[1]
+        """Has the gradient of the errors times `slopes`: `(n, 1, 1)` for whole images, or `(n, cells, 1)`."""
+        stiffness = 2 * slopes * self.importance / self.rows.shape[1]
         return Pull.towards(self.rows, stiffness.to(self.rows.dtype) * self.emphasis)

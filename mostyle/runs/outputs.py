@@ -8,7 +8,7 @@ from torch import Tensor
 from core.app.errors import InputError
 from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.pixels import fitted, shrink
-from mostyle.engine.roles import by_mix
+from mostyle.engine.roles import ranked_strengths
 from mostyle.engine.state import State
 from mostyle.io.pictures import write_picture
 from mostyle.runs.run import Result, Run
@@ -17,7 +17,6 @@ from mostyle.views.plot import front_plot
 from mostyle.views.sheet import contact_sheet
 
 _PREVIEW = 512  # pixels on the long side
-_LONE_STRENGTH = 0.75  # where the hypervolume puts an image that alone has its mix
 
 
 class Outputs:
@@ -55,7 +54,7 @@ class Outputs:
             raise InputError(
                 f"{self.run.folder}: the distances became NaN. Check the --weights file, or try --device cpu."
             )
-        strengths = _strengths(distances[:, 0], state.mixes) if state.strengths is None else state.strengths
+        strengths = ranked_strengths(distances[:, 0], state.mixes) if state.strengths is None else state.strengths
         columns = [one[_order(distances)].tolist() for one in (distances, state.weights, state.mixes, strengths)]
         return [Result(f"{number}.png", *row) for number, row in enumerate(zip(*columns, strict=True), 1)]
 
@@ -75,14 +74,3 @@ def plot_of(
 
 def _order(distances: Tensor) -> Tensor:
     return distances[:, 0].argsort(stable=True)
-
-
-def _strengths(content: Tensor, mixes: Tensor) -> Tensor:
-    """Even steps from 0 to 1 among the images of each mix, in the order of their distances from the photo."""
-    strengths = torch.full_like(content, _LONE_STRENGTH)
-    for group in by_mix(mixes):
-        if len(group) > 1:
-            strengths[group] = content[group].argsort(stable=True).argsort() / (len(group) - 1)
-        elif group == [0] and len(mixes) > 1:
-            strengths[0] = 0  # the image that stays near the photo
-    return strengths
