@@ -26,7 +26,7 @@ from mostyle.engine.schedule import set_stages
 from mostyle.engine.state import first_state
 from mostyle.engine.tuning import TUNING
 from mostyle.io.pictures import fitted_size, read_picture, resized
-from mostyle.runs.run import Sources
+from mostyle.runs.sources import Sources
 from mostyle.runs.tensors import scene_of, to_picture, to_tensor
 from mostyle.settings import METHODS, Settings
 from mostyle.views.sheet import contact_sheet

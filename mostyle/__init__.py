@@ -6,19 +6,37 @@ from core.app.lazy import lazy_names
 from mostyle.settings import Settings
 
 if TYPE_CHECKING:
+    from mostyle.commands.adjust import adjust
     from mostyle.commands.between import between
     from mostyle.commands.finish import finish
     from mostyle.commands.folders import stylise_folder
+    from mostyle.commands.like import like
+    from mostyle.commands.preview import preview
     from mostyle.commands.resume import resume
     from mostyle.commands.stylise import stylise
     from mostyle.runs.run import Run, open_run
 
-__all__ = ["Run", "Settings", "between", "finish", "open_run", "resume", "stylise", "stylise_folder"]
+__all__ = [
+    "Run",
+    "Settings",
+    "adjust",
+    "between",
+    "finish",
+    "like",
+    "open_run",
+    "preview",
+    "resume",
+    "stylise",
+    "stylise_folder",
+]
 __getattr__ = lazy_names(
     {
         "mostyle.commands.folders": ["stylise_folder"],
         "mostyle.commands.between": ["between"],
         "mostyle.commands.finish": ["finish"],
+        "mostyle.commands.adjust": ["adjust"],
+        "mostyle.commands.like": ["like"],
+        "mostyle.commands.preview": ["preview"],
         "mostyle.commands.resume": ["resume"],
         "mostyle.commands.stylise": ["stylise"],
         "mostyle.runs.run": ["Run", "open_run"],

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from core.app.errors import require_choice, require_range
+from core.app.errors import InputError, require_choice, require_range
 
 METHODS = ("hv", "cosmos", "linear")
 MAX_STYLES, MAX_P, MIN_SIDE, MAX_SIZE = 8, 16, 16, 8192
-BETWEEN_P, PRINT_SIZE = 3, 3000
+BETWEEN_P, MAX_PREVIEWS = 3, 50
+PRINT_SIZE, PRINT_DPI, PRINT_FORMATS = 3000, 300, ("png", "jpg", "tif")
+MAX_PRINT_PIXELS, MAX_PRINT_SIDE, MAX_DPI = 300_000_000, 30_000, 2400
 QUALITIES = {"draft": 256, "standard": 512, "best": 512}  # each with its long side, unless the user gives one
 
 
@@ -21,8 +23,10 @@ class Settings:
         method: hv spreads the images by hypervolume; cosmos and linear keep fixed preferences.
         seed: the same seed gives the same pixels on the same machine.
         styles_only: drop the content objective, so that only the styles compete.
-        keep_colours: take only light and dark from the styles.
+        keep_colours: take only light and dark from the styles; the same as `colours=0`.
         stroke_size: 2 makes the paintings' marks twice as large, 0.5 half as large.
+        colours: from 0 for the photo's colours to 1, the default, for the paintings'.
+        strength: from 0 to 1, for one image at that place in a set, and no set.
     """
 
     p: int = 5
@@ -33,6 +37,8 @@ class Settings:
     styles_only: bool = False
     keep_colours: bool = False
     stroke_size: float = 1.0
+    colours: float | None = None
+    strength: float | None = None
 
     def __post_init__(self) -> None:
         require_choice("The quality", self.quality, QUALITIES)
@@ -41,7 +47,26 @@ class Settings:
         require_range("The size", self.long_side, 2 * MIN_SIDE, MAX_SIZE)
         require_range("The seed", self.seed, 0, 2**32 - 1)
         require_range("The stroke size", self.stroke_size, 0.25, 4.0)
+        if self.colours is not None:
+            require_range("The colours' place between the photo's and the painting's", self.colours, 0.0, 1.0)
+        if self.colours and self.keep_colours:
+            raise InputError(f"--keep-colours means --colours 0, and --colours is {self.colours}. Give only one.")
+        if self.strength is not None:
+            require_range("The strength", self.strength, 0.0, 1.0)
+            if self.p not in (1, Settings.p) or self.styles_only:
+                raise InputError("--strength makes one image between photo and painting. Drop -p and --styles-only.")
+            object.__setattr__(self, "p", 1)
+
+    @property
+    def painting_colours(self) -> float:
+        if self.keep_colours:
+            return 0
+        return 1 if self.colours is None else self.colours
 
     @property
     def long_side(self) -> int:
         return QUALITIES[self.quality] if self.size is None else self.size
+
+
+def option_name(setting: str) -> str:
+    return "-p" if setting == "p" else "--" + setting.replace("_", "-")

@@ -10,7 +10,6 @@ from PIL import Image
 import assets
 import moseg
 import mostyle
-from core.app.errors import InputError
 from moseg.cases.phantoms import write_phantoms
 
 CAT, STARRY = assets.PHOTOS["cat"], assets.STYLES["starry_night"]
@@ -42,19 +41,6 @@ def contents(folder, *without):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files if path.name != ".run-lock"}
 
 
-def assert_all_resume(copies, resume, whole, *without):
-    """Before the record exists no long work has begun, and the message says what the folder is."""
-    resumed = 0
-    for when, copy in copies.items():
-        if (copy / "run.json").exists():
-            assert contents(resume(copy).folder, *without) == contents(whole, *without), when
-            resumed += 1
-        else:
-            with pytest.raises(InputError, match=r"has no run\.json"):
-                resume(copy)
-    assert resumed > 5
-
-
 @pytest.fixture
 def saving_always(monkeypatch):
     monkeypatch.setattr("mostyle.runs.driver._FIRST_SAVE", 0)
@@ -66,20 +52,44 @@ def saving_always(monkeypatch):
 def test_a_set(saving_always):
     with kills("run") as copies:
         mostyle.stylise(CAT, STARRY, output="run", **TINY)
-    assert {"before checkpoint.safetensors again", "after 1.png", "before sources"} <= set(copies)
-    assert_all_resume(
-        {when: copies[when] for when in copies if "again" in when or "after" in when}, mostyle.resume, "run"
-    )
+    assert {"before checkpoint.safetensors again", "after 1.png", "after sources", "before run.json"} <= set(copies)
+    for when, copy in copies.items():
+        mostyle.stylise(CAT, STARRY, output=copy, resume=True, **TINY)
+        assert contents(copy) == contents("run"), when
 
 
-def test_a_print(saving_always):
+def test_an_adjustment(saving_always):
+    run = mostyle.stylise(CAT, STARRY, **TINY)
+    Image.linear_gradient("L").resize((451, 300)).save("mask.png")
+    options = {"region": ("mask.png", 1), "colours": 0.5}
+    with kills("adjusted") as copies:
+        mostyle.adjust(run, 2, output="adjusted", **options)
+    for when, copy in copies.items():
+        if (copy / "run.json").exists():
+            mostyle.resume(copy)
+        else:
+            mostyle.adjust(run, 2, output=copy, **options)
+        assert contents(copy) == contents("adjusted"), when
+
+
+def test_a_series(saving_always):
+    run = mostyle.stylise(CAT, STARRY, **TINY)
+    with kills("series") as copies:
+        mostyle.like(assets.PHOTOS["coffee"], run, 2, output="series")
+    assert {"after sources", "before coffee.png"} <= set(copies)
+    for when, copy in copies.items():
+        assert not mostyle.like(assets.PHOTOS["coffee"], run, 2, output=copy, resume=True).failures
+        assert contents(copy) == contents("series"), when
+
+
+def test_a_print():
     run = mostyle.stylise(CAT, STARRY, **TINY)
     with kills("prints") as copies:
-        whole = mostyle.finish(run, 2, size=120, output="prints/a.png").read_bytes()
+        whole = mostyle.finish(run, 2, size="200x600", output="prints/a.png").read_bytes()
     assert len(copies) == 6
     for when, copy in copies.items():
         if not (copy / "a.png").exists():
-            mostyle.finish(run, 2, size=120, output=copy / "a.png")
+            mostyle.finish(run, 2, size="200x600", output=copy / "a.png")
             assert [path.name for path in copy.glob("[!.]*")] == ["a.png"]
         assert (copy / "a.png").read_bytes() == whole, when
 
@@ -107,14 +117,14 @@ def test_ctrl_c_keeps_a_print_for_the_same_command():
     run, steps = mostyle.stylise(CAT, STARRY, **TINY), []
 
     def interrupt(event):
-        if event.fraction > 0.7:
+        if event.fraction > 0.9:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt, match="Repeat the command"):
-        mostyle.finish(run, 2, size=120, output="a.png", progress=interrupt)
+        mostyle.finish(run, 2, size="200x600", output="a.png", progress=interrupt)
     assert not Path("a.png").exists()
-    mostyle.finish(run, 2, size=120, output="a.png", progress=steps.append)
+    mostyle.finish(run, 2, size="200x600", output="a.png", progress=steps.append)
     resumed = len(steps)
-    mostyle.finish(run, 2, size=120, output="b.png", progress=steps.append)
+    mostyle.finish(run, 2, size="200x600", output="b.png", progress=steps.append)
     assert resumed < len(steps) - resumed
     assert Image.open("a.png").tobytes() == Image.open("b.png").tobytes()

@@ -14,11 +14,15 @@ from core.app.errors import InputError
 PATH = click.Path(path_type=Path)
 
 
+class Repeatable(click.Option):
+    """May be given again, but is no list: the word after its value is not another value."""
+
+
 class Command(click.Command):
     """Reads `--styles a b` as `--styles a --styles b`, for each option that may be repeated."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = [param for param in self.params if isinstance(param, click.Option)]
+        options = [param for param in self.params if type(param) is click.Option]
         lists = {name for option in options if option.multiple and option.nargs == 1 for name in option.opts}
         spelled: list[str] = []
         current = None

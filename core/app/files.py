@@ -71,6 +71,12 @@ def require_new_file(path: Path, size: float) -> None:
     require_room(path.parent, size)
 
 
+def fresh_file(stem: Place, suffix: str) -> Path:
+    """The first free one of stem, stem-2, ..."""
+    paths = (Path(f"{stem}{f'-{number}' * (number > 1)}{suffix}") for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
 @contextmanager
 def new_run_folder(wanted: Place | None, stem: str) -> Iterator[Path]:
     """Claim `wanted`, which must be new or empty; without it, the first free one of stem, stem-2, ...

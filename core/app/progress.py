@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,6 +37,21 @@ Listener = Callable[[Progress], None]
 
 def silent(event: Progress) -> None:
     """The listener that shows nothing."""
+
+
+def part_of(listener: Listener, done: int, count: int, message: str) -> Listener:
+    """For one of `count` jobs of about equal length, after `done` of them. It reports on them all."""
+    start = time.monotonic()
+
+    def relay(event: Progress) -> None:
+        if not event.notice:
+            left = event.seconds_left
+            if left is not None:
+                left += (count - done - 1) * (time.monotonic() - start + left)
+            event = replace(event, message=message, fraction=(done + event.fraction) / count, seconds_left=left)
+        listener(event)
+
+    return relay
 
 
 def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]:

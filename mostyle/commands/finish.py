@@ -1,72 +1,119 @@
-"""`mostyle finish`: one chosen image at print size."""
+"""`mostyle finish`: a chosen image, or a whole series, at print size."""
 
-import hashlib
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from core.app.device import choose_device
+from core.app.errors import InputError, require_choice
+from core.app.files import Place, fresh_file, require_new_file
+from core.app.memory import keep_freed_memory
+from core.app.progress import Listener, Progress, part_of, silent
+from mostyle.commands.inputs import look_alike
+from mostyle.io.pictures import flattened, read_picture
+from mostyle.io.writing import format_of, write_picture
+from mostyle.printing.layout import TILE, layout_of
+from mostyle.runs.prints import PrintJob
+from mostyle.runs.proofs import proof_of
+from mostyle.runs.run import Result, Run
+from mostyle.runs.series import Series, is_series, open_choice
+from mostyle.settings import PRINT_DPI, PRINT_FORMATS, PRINT_SIZE
 
-from core.app.errors import InputError, require_range
-from core.app.files import Place, require_new_file
-from core.app.progress import Listener, silent
-from mostyle.commands.resources import bytes_on_disk, load_networks, require_fits_memory
-from mostyle.engine.optimiser import Optimiser
-from mostyle.engine.pixels import size_of
-from mostyle.engine.schedule import print_stages
-from mostyle.engine.state import held_state
-from mostyle.io.pictures import PRINT_SUFFIXES, fitted_size, read_picture, write_print
-from mostyle.runs.checkpoint import load_state
-from mostyle.runs.driver import Driver, Pace
-from mostyle.runs.run import Run, open_run
-from mostyle.runs.tensors import scene_of, to_tensor
-from mostyle.settings import MAX_SIZE, PRINT_SIZE
+_COMPARED_AT = 16  # pixels: here a print's own detail has gone
+_LEAST_KEPT_UNSAID = 0.98  # a crop that loses more of the picture is mentioned
 
 
 def finish(
     run: Place | Run,
-    number: int,
+    number: int | None = None,
     *,
-    size: int = PRINT_SIZE,
+    size: int | str = PRINT_SIZE,
+    dpi: int = PRINT_DPI,
+    crop: str | float = "centre",
+    proof: bool = False,
+    format: str = "png",
     output: Place | None = None,
     device: str = "auto",
     weights: Place | None = None,
     progress: Listener = silent,
 ) -> Path:
-    """Enlarge image `number` of a run to `size` pixels on the long side, and paint in the finer detail.
+    """Enlarge image `number` of a run for print, with the paintings' own marks as the finer detail.
 
-    After an interruption, the same call goes on from a checkpoint beside `output`.
+    After an interruption, the same call goes on. A series with no number gives a folder of prints.
 
     Args:
+        size: the long side in pixels, or a width and a height such as "60x40cm" or "24x16in".
+        crop: the side to keep if the shapes differ: left, right, top, bottom or centre; or from 0 to 1.
+        proof: write only a sheet with a few patches of the print.
+        format: png, jpg or tif, where `output` does not name a file.
         output: a new PNG, JPEG or (16-bit) TIFF file; by default one in the run's folder.
+        weights: not needed, since a print uses no network.
     """
-    opened = open_run(run)
-    chosen, settings = opened.result(number), opened.settings
-    require_range("The print's size", size, settings.long_side, MAX_SIZE)
-    path = opened.folder / f"{number}-at-{size}.png" if output is None else Path(output)
-    if path.suffix.lower() not in PRINT_SUFFIXES:
-        raise InputError(f"{path}: mostyle cannot write this kind of file. End the name in .png, .jpg or .tif.")
-    picture = read_picture(opened.folder / chosen.file)
-    pixels = fitted_size(picture.size, size)
-    require_new_file(path, bytes_on_disk(pixels, 1))
-    networks = load_networks("standard", weights, device)
-    require_fits_memory(pixels, 1, networks)
-
-    scene = scene_of(opened.sources(size), settings, networks.thin.device)
-    image = scene.toned(to_tensor(picture, networks.thin.device))
-    pace = Pace(progress, "Adding detail")
-    optimiser = Optimiser(networks, scene, pace.tick, anchor=image)
-    stages = print_stages(size_of(image), scene.size, settings.quality)
-    job = hashlib.sha256(repr((chosen, settings, size)).encode() + picture.tobytes()).hexdigest()[:12]
-    checkpoint = path.with_name(f"unfinished-print-{job}.safetensors")
-    if checkpoint.exists():
-        state = load_state(checkpoint, optimiser, stages)
+    require_choice("The format", format, PRINT_FORMATS)
+    keep_freed_memory()
+    order = _Order(size, dpi, crop, proof, format, device)
+    if number is None and not isinstance(run, Run) and is_series(run):
+        return _finish_series(Series(Path(run)), order, output, progress)
+    opened, chosen = open_choice(run, number)
+    if output is not None:
+        path = Path(output)
     else:
-        mixes = torch.tensor([chosen.mix])
-        state = held_state(stages, image, mixes, torch.tensor([chosen.weights]), optimiser.distances(image, mixes))
-    try:
-        state = Driver(optimiser, state, checkpoint, pace).run()
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("The print so far is saved. Repeat the command to continue it.") from None
+        folder = opened.folder if isinstance(run, Run) else Path(run)
+        path = order.path(folder, opened.folder.name if is_series(run) else Path(chosen.file).stem)
+    format_of(path)
     require_new_file(path, 0)
-    write_print(path, scene.coloured(state.images)[0].permute(1, 2, 0).cpu().numpy())
-    checkpoint.unlink(missing_ok=True)
+    order.fulfil(order.job(opened, chosen, progress), path, progress)
     return path
+
+
+@dataclass(frozen=True)
+class _Order:
+    size: int | str
+    dpi: int
+    crop: str | float
+    proof: bool
+    format: str
+    device: str
+
+    def path(self, folder: Path, name: str) -> Path:
+        """It says all that makes one print of an image differ from another."""
+        stem = name + "-at-" + re.sub(r"[^a-z\d.]+", "", str(self.size).lower().replace(",", "."))
+        if self.dpi != PRINT_DPI:
+            stem += f"-{self.dpi}dpi"
+        if self.crop != "centre":
+            stem += f"-{Path(str(self.crop)).name}"
+        return fresh_file(folder / f"{stem}-proof", ".png") if self.proof else folder / f"{stem}.{self.format}"
+
+    def job(self, run: Run, chosen: Result, progress: Listener, turn: bool = False) -> PrintJob:
+        sources = run.sources(full_photo=True)
+        layout = layout_of(sources.photo.size[::-1], self.size, self.dpi, self.crop, turn)
+        if layout.kept < _LEAST_KEPT_UNSAID:
+            lost = f"A print of {self.size} loses {1 - layout.kept:.0%} of {run.photo}."
+            progress(Progress(f"{lost} The width comes first, and --crop says which side to keep.", notice=True))
+        return PrintJob(run, chosen, sources, layout, choose_device(self.device))
+
+    def fulfil(self, job: PrintJob, path: Path, progress: Listener) -> None:
+        if self.proof:
+            write_picture(path, proof_of(job), self.dpi)
+        else:
+            job.write(path, progress)
+
+
+def _finish_series(series: Series, order: _Order, output: Place | None, progress: Listener) -> Path:
+    """Each print is turned to suit its photo. Those that exist are kept."""
+    runs = series.runs()
+    if not runs or len(runs) < len(list(series.runs_folder.glob("[!.]*/"))):
+        raise InputError(f'{series.folder} is unfinished. Repeat its command with: -o "{series.folder}" --resume')
+    folder = series.folder / "prints" if output is None else Path(output)
+    if folder.suffix.lower().lstrip(".") in PRINT_FORMATS:
+        raise InputError(f"{folder} names a file, and {series.folder} is a series. Give a folder, and --format.")
+    for done, run in enumerate(runs):
+        path = order.path(folder, run.folder.name)
+        relay = part_of(progress, done, len(runs), f"Print {done + 1} of {len(runs)}")
+        job = order.job(run, run.result(1), relay, turn=True)
+        if path.exists() and look_alike(flattened(read_picture(path, most=TILE)), job.overview(), _COMPARED_AT):
+            progress(Progress(f"{path} is already there.", notice=True))
+        else:
+            require_new_file(path, 0)
+            order.fulfil(job, path, relay)
+    return folder

@@ -1,30 +1,36 @@
 """A folder of photos in one command."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from core.app.errors import InputError
-from core.app.files import Place, as_paths, new_run_folder, require_new_file, visible_files
-from core.app.progress import Listener, Progress, silent
+from core.app.files import Place, new_run_folder, require_new_file, visible_files
+from core.app.progress import Listener, Progress, part_of, silent
 from core.app.records import RECORD
 from core.app.torchrun import process_count, process_rank
 from mostyle.commands.inputs import read_styles
 from mostyle.commands.resources import load_networks
-from mostyle.commands.resume import resume as resume_run
-from mostyle.commands.stylise import stylise
-from mostyle.io.pictures import SUFFIXES
-from mostyle.runs.run import Run
+from mostyle.commands.stylise import Recipe
+from mostyle.io.pictures import RAW_SUFFIXES, SUFFIXES
+from mostyle.runs.run import Run, open_run
+from mostyle.runs.series import RESERVED_NAMES, begin_series
 from mostyle.settings import Settings
+
+_NAMED_AT_MOST = 8
 
 
 @dataclass(frozen=True)
 class Batch:
+    """`images` and `sheet` are a series': one image for each photo."""
+
     folder: Path
     runs: list[Run] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    images: list[Path] = field(default_factory=list)
+    sheet: Path | None = None
 
 
 def stylise_folder(
@@ -40,50 +46,97 @@ def stylise_folder(
 ) -> Batch:
     """`stylise` each photo of a folder into `output/<name>/`. A bad photo is reported, and the rest go on.
 
-    Under torchrun each process takes its share. With `resume`, the runs already in `output` are completed or skipped.
+    With a `strength`, the result is a series, as from `like`. Under torchrun each process takes its share. With
+    `resume`, the runs already in `output` are completed or skipped.
     """
-    rank, size = process_rank(), process_count()
-    files = [path for path in visible_files(Path(photos)) if path.suffix.lower() in SUFFIXES]
-    if not files:
-        raise InputError(f"{photos} holds no pictures. Give a photo, or the folder that directly holds them.")
-    if output is None and (size > 1 or resume):
-        raise InputError("Name the folder for the results with -o.")
-    settings = Settings(**{one.name: options[one.name] for one in fields(Settings) if one.name in options})
-    read_styles(as_paths(styles), settings)
-    load_networks(settings.quality, weights, device)
+    protect, confine = options.pop("protect", None), options.pop("confine", None)
+    settings = Settings(**options)
+    recipe = Recipe(read_styles(styles, settings, progress), settings, protect, confine or {}, None, device, weights)
+    if settings.strength is not None:
+        return paint_series(Path(photos), recipe, output, resume, progress)
+    files = _checked_photos(Path(photos), recipe, output, resume, progress)
     if output is None:
         with new_run_folder(None, f"{Path(photos).resolve().name}-styled") as output:
             pass
     require_new_file(Path(output, RECORD), 1e7)
+    batch = Batch(Path(output))
+    _paint_each(_run_folders(files, batch.folder), recipe, batch, resume, progress)
+    return batch
 
-    batch, stems, own = Batch(Path(output)), Counter(path.stem.casefold() for path in files), files[rank::size]
-    for k, photo in enumerate(own):
-        folder = batch.folder / (photo.stem if stems[photo.stem.casefold()] == 1 else photo.name)
 
-        def relay(event: Progress, k: int = k) -> None:
-            message = f"Photo {k + 1} of {len(own)}"
-            left = (
-                None
-                if event.seconds_left is None
-                else event.seconds_left * (1 + (len(own) - k - 1) / max(1 - event.fraction, 0.02))
-            )
-            progress(
-                event
-                if event.notice
-                else replace(event, message=message, fraction=(k + event.fraction) / len(own), seconds_left=left)
-            )
+def paint_series(photos: Path, recipe: Recipe, output: Place | None, resume: bool, progress: Listener) -> Batch:
+    """Of one photo, or a folder of them."""
+    files = _checked_photos(photos, recipe, output, resume, progress)
+    stem = photos.resolve().name if photos.is_dir() else photos.stem
+    series = begin_series(output, f"{stem[:100]}-series", may_exist=resume, is_shared=process_count() > 1)
+    batch = Batch(series.folder, sheet=series.sheet)
+    _paint_each(_run_folders(files, series.runs_folder, RESERVED_NAMES), recipe, batch, resume, progress, series.add)
+    series.write_sheet()
+    return replace(batch, images=[series.image(run) for run in batch.runs])
 
-        shared: dict[str, Any] = {"device": device, "weights": weights, "progress": relay}
+
+def pictures_in(folder: Path, progress: Listener) -> list[Path]:
+    """All else is named. A RAW file with no picture of its name beside it is listed, to be refused in its turn."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder. Check its name.")
+    files = visible_files(folder)
+    stems = {path.stem for path in files if path.suffix.lower() in SUFFIXES}
+    if not stems:
+        cause = ", and mostyle does not read RAW files" * any(path.suffix.lower() in RAW_SUFFIXES for path in files)
+        raise InputError(f"{folder} holds no pictures{cause}. Give a folder that directly holds JPEGs or the like.")
+    pictures, others = [], [f"{path.name}/" for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
+    for path in files:
+        suffix = path.suffix.lower()
+        if suffix in SUFFIXES or (suffix in RAW_SUFFIXES and path.stem not in stems):
+            pictures.append(path)
+        else:
+            others.append(path.name)
+    if others:
+        more = f" and {len(others) - _NAMED_AT_MOST} more" * (len(others) > _NAMED_AT_MOST)
+        progress(Progress(f"Not read in {folder}: {', '.join(others[:_NAMED_AT_MOST])}{more}", notice=True))
+    return pictures
+
+
+def _checked_photos(photos: Path, recipe: Recipe, output: Place | None, resume: bool, progress: Listener) -> list[Path]:
+    if output is None and (process_count() > 1 or resume):
+        raise InputError("Name the folder for the results with -o.")
+    load_networks(recipe.settings.quality, recipe.weights, recipe.device)
+    if photos.is_dir():
+        return pictures_in(photos, progress)
+    recipe.sources(photos, silent)
+    return [photos]
+
+
+def _run_folders(files: list[Path], parent: Path, reserved: Sequence[str] = ()) -> dict[Path, Path]:
+    """By photo. A name keeps its extension only where it would be another's."""
+    stems = Counter([*reserved, *(path.stem.casefold() for path in files if path.suffix.lower() in SUFFIXES)])
+    return {path: parent / (path.stem if stems[path.stem.casefold()] == 1 else path.name) for path in files}
+
+
+def _paint_each(
+    folders: dict[Path, Path],
+    recipe: Recipe,
+    batch: Batch,
+    resume: bool,
+    progress: Listener,
+    on_finished: Callable[[Run], None] = lambda run: None,
+) -> None:
+    own = list(folders.items())[process_rank() :: process_count()]
+    begun = {photo: open_run(folder) for photo, folder in own if resume and (folder / RECORD).exists()}
+    for photo, run in begun.items():
+        recipe = recipe.continuing(run)
+        recipe.require_begun_in(run, photo)
+
+    for done, (photo, folder) in enumerate(own):
+        relay = part_of(progress, done, len(own), f"Photo {done + 1} of {len(own)}")
         try:
-            if resume and (folder / RECORD).exists():
-                batch.runs.append(resume_run(folder, **shared))
-            else:
-                batch.runs.append(stylise(photo, styles, output=folder, **shared, **options))
+            run = recipe.resume(folder, relay) if photo in begun else recipe.paint(photo, folder, relay)
+            on_finished(run)
+            batch.runs.append(run)
         except InputError as error:
             batch.failures.append(str(error))
             progress(Progress(f"Skipped {photo.name}: {error}", notice=True))
         except KeyboardInterrupt:
             raise KeyboardInterrupt(
-                f'The sets so far are kept. To continue, repeat the command with: -o "{output}" --resume'
+                f'The images so far are kept. To continue, repeat the command with: -o "{batch.folder}" --resume'
             ) from None
-    return batch

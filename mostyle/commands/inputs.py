@@ -1,41 +1,64 @@
 """Reads and checks all that a set is made from, before any long work."""
 
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
+import assets
 from core.app.errors import InputError, require_range
-from core.app.files import Place
-from mostyle.io.pictures import fitted_size, read_picture
-from mostyle.runs.run import Sources
+from core.app.files import Place, as_paths
+from core.app.progress import Listener
+from mostyle.io.pictures import fitted_size, flattened, read_picture
+from mostyle.runs.sources import Sources
 from mostyle.settings import MAX_STYLES, MIN_SIDE, Settings
 
+Masks = Place | Sequence[Place]  # several count as one that is white wherever any is
 
-def read_styles(paths: Sequence[Path], settings: Settings) -> list[Image.Image]:
+
+@dataclass(frozen=True)
+class Paintings:
+    paths: list[Path]
+    pictures: list[Image.Image]
+
+
+def read_styles(styles: Place | Sequence[Place], settings: Settings, progress: Listener) -> Paintings:
+    paths = [_file_or_bundled(path) for path in as_paths(styles)]
     require_range("The number of styles", len(paths), 1, MAX_STYLES)
     if settings.styles_only and len(paths) == 1:
         raise InputError("With --styles-only the styles compete with each other. Give at least two.")
     with ThreadPoolExecutor(2) as pool:
-        paintings = list(pool.map(read_picture, paths))
-    for (first, a), (second, b) in combinations(zip(paths, paintings, strict=True), 2):
-        if _same(a, b):
+        pictures = list(pool.map(lambda path: read_visible(path, progress), paths))
+    for (first, a), (second, b) in combinations(zip(paths, pictures, strict=True), 2):
+        if look_alike(a, b):
             raise InputError(f"{first} and {second} are the same picture. Give each style once.")
-    return paintings
+    return Paintings(paths, pictures)
 
 
-def read_sources(
-    path: Path,
-    styles: Sequence[Path],
-    paintings: list[Image.Image],
-    protect: Place | None,
-    confine: Mapping[int, Place],
-    settings: Settings,
-) -> Sources:
-    photo = read_picture(path)
+def _file_or_bundled(path: Path) -> Path:
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return path
+    name = re.sub(r"[\s-]+", "_", path.name.lower())
+    if name not in assets.STYLES:
+        raise InputError(f"{path} is no picture file. Give one, or a bundled painting: {', '.join(assets.STYLES)}.")
+    return assets.STYLES[name]
+
+
+def read_visible(path: Path, progress: Listener, most: int | None = None) -> Image.Image:
+    picture = read_picture(path, most, progress)
+    if picture.mode == "RGBA" and picture.getchannel("A").getbbox() is None:
+        raise InputError(f"{path} is clear all over. Export it again with its layers visible.")
+    return picture
+
+
+def read_photo(path: Path, settings: Settings, progress: Listener) -> Image.Image:
+    photo = read_visible(path, progress)
     if min(photo.size) < MIN_SIDE:
         raise InputError(
             f"{path} is only {photo.width} x {photo.height} pixels. Give a photo of at least {MIN_SIDE} each way."
@@ -45,38 +68,58 @@ def read_sources(
         raise InputError(
             f"{path} is too thin: its short side would be under {MIN_SIDE} pixels. Crop it, or use --size {least}."
         )
-    for style, painting in zip(styles, paintings, strict=True):
-        if _same(photo, painting):
+    return photo
+
+
+def read_sources(
+    path: Path,
+    paintings: Paintings,
+    protect: Masks | None,
+    confine: Mapping[int, Masks],
+    settings: Settings,
+    progress: Listener,
+) -> Sources:
+    photo = read_photo(path, settings, progress)
+    for style, painting in zip(paintings.paths, paintings.pictures, strict=True):
+        if look_alike(photo, painting):
             raise InputError(
                 f"{style} is the same picture as {path}, so there is nothing to trade. Choose another style."
             )
+    numbers = range(1, len(paintings.paths) + 1)
     for number in confine:
-        require_range("The number of the style to confine", number, 1, len(styles))
+        require_range("The number of the style to confine", number, 1, len(numbers))
 
-    free = None if protect is None else _read_mask(Path(protect), photo)
-    if free is not None and np.asarray(free).min() > 127:
+    protected = read_masks(protect, photo, progress) if protect else None
+    if protect and np.asarray(protected).min() > 127:
         raise InputError(
-            f"{protect} is white all over, so it protects the whole photo. Paint black where the style may go."
+            f"{' with '.join(map(str, as_paths(protect)))} is white all over, so it protects the whole photo. "
+            "Paint black where the style may go."
         )
-    regions = [_read_mask(Path(confine[k]), photo) if k in confine else None for k in range(1, len(styles) + 1)]
-    return Sources(photo, paintings, free, regions)
+    regions = [read_masks(confine[number], photo, progress) if number in confine else None for number in numbers]
+    return Sources(photo, paintings.pictures, protected, regions)
 
 
-def _read_mask(path: Path, photo: Image.Image) -> Image.Image:
-    mask = read_picture(path, background="black").convert("L")
-    if abs(mask.width * photo.height / (mask.height * photo.width) - 1) > 0.02:
+def read_masks(places: Masks, photo: Image.Image, progress: Listener, least_white: int = 128) -> Image.Image:
+    masks = [_read_mask(path, photo, progress, least_white) for path in as_paths(places)]
+    size = max(mask.size for mask in masks)
+    return reduce(ImageChops.lighter, (mask.resize(size, Image.Resampling.BILINEAR) for mask in masks))
+
+
+def _read_mask(path: Path, photo: Image.Image, progress: Listener, least_white: int) -> Image.Image:
+    mask = flattened(read_picture(path, progress=progress), "black").convert("L")
+    if abs(mask.width * photo.height / (mask.height * photo.width) - 1) > 0.02 + 0.5 / min(photo.size):
         raise InputError(
             f"{path} is {mask.width} x {mask.height}, but the photo is {photo.width} x {photo.height}. "
             "Give a mask of the photo's shape."
         )
-    if np.asarray(mask).max() < 128:
+    if np.asarray(mask).max() < least_white:
         raise InputError(f"{path} marks nothing. Paint the region white, on black or on a clear layer.")
     return mask
 
 
-def _same(a: Image.Image, b: Image.Image) -> bool:
-    """Also in another size or format."""
-    small = [
-        np.asarray(picture.resize((48, 48), Image.Resampling.BILINEAR, reducing_gap=3), float) for picture in (a, b)
-    ]
-    return bool(np.abs(small[0] - small[1]).mean() < 1.5)
+def look_alike(a: Image.Image, b: Image.Image, side: int = 48) -> bool:
+    """Whether they are one picture, also in another size or format, when seen `side` pixels wide."""
+    small = [one.resize((side, side), Image.Resampling.BILINEAR, reducing_gap=3).convert("RGBA") for one in (a, b)]
+    first, second = (np.asarray(one.convert("RGBa"), float) for one in small)
+    opaque = np.maximum(first, second)[..., 3].mean() / 255
+    return bool(np.abs(first - second)[..., :3].mean() <= 1.5 * opaque)

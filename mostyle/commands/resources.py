@@ -21,6 +21,7 @@ _FIXED = 3e8
 _IMAGE_PIXEL = 110  # each image, with Adam's two maps, before and after a round
 _SHARED_PIXEL = 130  # the photo, the paintings and the masks, at two sizes
 _NETWORK_PIXEL = 300  # times the size of the network's number type
+_FIXED_ON_DISK = 5e6
 _STORED_PIXEL = 78  # the images, and two checkpoints while one replaces the other
 
 
@@ -44,8 +45,11 @@ def _vgg(weights: Place | None, device: str) -> Network:
     return Network(vgg_layers(None if weights is None else Path(weights)), choose_device(device), thin=False)
 
 
-def require_fits_memory(size: tuple[int, int], p: int, networks: Networks) -> None:
-    """For p images of this width and height. The network works on tiles, so only their own buffers grow with size."""
+def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Networks, copied: int = 0) -> None:
+    """For p images of this width and height. `copied` is the bytes of the sources that the folder will get.
+
+    The network works on tiles, so only the images' own buffers grow with their size.
+    """
     device = networks.thin.device
     pixels = prod(size)
     if device.type == "cpu":
@@ -54,18 +58,6 @@ def require_fits_memory(size: tuple[int, int], p: int, networks: Networks) -> No
         in_network = min(pixels * p, GPU_BATCH_PIXELS)
     needed = _FIXED + pixels * (_IMAGE_PIXEL * p + _SHARED_PIXEL)
     needed += in_network * _NETWORK_PIXEL * networks.thin.dtype.itemsize
-    if p == 1:
-        job, remedy = "1 image", "Lower --size."
-    else:
-        job, remedy = f"{p} images", "Lower --size or -p, and enlarge your choice with `mostyle finish`."
-    require_memory(needed, f"{job} of {size[0]} x {size[1]} pixels", remedy, device)
-
-
-def bytes_on_disk(size: tuple[int, int], p: int) -> float:
-    return 5e6 + _STORED_PIXEL * p * prod(size)
-
-
-def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Networks, copied: int = 0) -> None:
-    """For a set. `copied` is the bytes of the sources that the folder will get."""
-    require_fits_memory(size, p, networks)
-    require_room(folder, copied + bytes_on_disk(size, p))
+    job = f"{p} image{'s' * (p > 1)} of {size[0]} x {size[1]} pixels"
+    require_memory(needed, job, "Lower --size or -p, and enlarge your choice with `mostyle finish`.", device)
+    require_room(folder, copied + _FIXED_ON_DISK + _STORED_PIXEL * p * pixels)

@@ -10,6 +10,7 @@ from mostyle.engine.tuning import Tuning
 
 _STEPS = 17  # of the table, along each of red, green and blue
 _SAMPLES = 1000  # pixels that stand for a picture
+_LEAST_CHANCE = 1e-9  # a speck on a clear layer may vanish as it is shrunk
 _LEAST_VARIANCE = 1e-4  # a grey picture varies in only one direction of colour
 _EXTREME = 0.02  # the part of a photo that counts as its darkest, or its lightest
 _INK = 0.005  # and of a painting; a drawing has few dark pixels
@@ -19,16 +20,19 @@ _NEAR_COLOUR = 0.2  # and within which the painting's plain colours are averaged
 
 @dataclass(frozen=True)
 class Palette:
-    """A sample of a picture's colours `(n, 3)`, and how plain the picture is at each `(n,)`."""
+    """A sample of a picture's opaque colours `(n, 3)`, how plain the picture is at each `(n,)`, and all in all."""
 
     colours: Tensor
     plainness: Tensor
+    plain_part: float
 
     @staticmethod
-    def of(picture: Tensor, plainness: Tensor) -> "Palette":
-        pixels = torch.cat([picture, plainness], 1)[0].flatten(1).T.cpu()
-        chosen = pixels[torch.randperm(len(pixels), generator=torch.Generator().manual_seed(0))[:_SAMPLES]]
-        return Palette(chosen[:, :3], chosen[:, 3])
+    def of(picture: Tensor, opacity: Tensor, plainness: Tensor) -> "Palette":
+        pixels = torch.cat([picture, plainness, opacity], 1)[0].flatten(1).T.cpu()
+        chances = pixels[:, 4] + _LEAST_CHANCE
+        random = torch.Generator().manual_seed(0)
+        chosen = pixels[torch.multinomial(chances, _SAMPLES, replacement=True, generator=random)]
+        return Palette(chosen[:, :3], chosen[:, 3], (pixels[:, 3] @ chances / chances.sum()).item())
 
 
 def colour_table(photo: Palette, painting: Palette, tuning: Tuning, bareness: float) -> Tensor:

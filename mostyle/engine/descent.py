@@ -45,5 +45,5 @@ def _gradient(objectives: list[Objective], images: Tensor) -> Tensor:
 def _softened(move: Tensor, scene: Scene) -> Tensor:
     """A step's pixel-scale part is speckle in hue, which goes, and partly grain in light and dark."""
     light = move.mean(1, keepdim=True)
-    smooth = blur(light).expand_as(move) if scene.settings.keep_colours else blur(move)
+    smooth = blur(move)
     return smooth.add(light - smooth.mean(1, keepdim=True), alpha=scene.tuning.crispness)

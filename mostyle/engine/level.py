@@ -17,6 +17,8 @@ from mostyle.losses.nearest import NearestFeatures
 
 BORDER = 8  # mirrored pixels round each picture, which take the network's edge effects and are then thrown away
 _LEAST_ERROR = 1e-6  # a photo that already matches a painting in one layer must not make that layer count unboundedly
+_CLEAR = 1e-3  # what a clear pixel counts for: just enough to stay put, since Adam follows the faintest pull
+_OPAQUE = 0.9
 _FINE = 400  # the long side from which a size holds detail and marks, rather than shapes
 _MIDDLE = 256  # the long side at which the content has a weight of 1; in a small set, half of its own
 
@@ -74,10 +76,13 @@ class Level:
         self._references: dict[tuple[float, ...], Reference] = {}
 
         all_styles = torch.full((len(scene.originals),), 1 / len(scene.originals))
-        photo_energy = energy(self.see(bordered(sampled(scene.tinted(all_styles, size)))).rows, self.emphasis)
+        rows = self.see(bordered(sampled(scene.tinted(all_styles, size)))).rows
+        self.opacity = scene.opacity(size).clamp(min=_CLEAR)
+        photo_energy = energy(rows, self.emphasis, cell_means(bordered(sampled(self.opacity))))
         middle = min(_MIDDLE, max(scene.size) / 2)
         importance = (middle / max(size)) ** tuning.composition * (1 + tuning.faces * scene.faces(size))
-        self.importance = importance / photo_energy
+        self.importance = importance / photo_energy * self.opacity / self.opacity.mean()
+        self.offsets = scene.offsets(size)
         self.plain = scene.plain(size)
         self.styles = [self._style(style) for style in range(len(scene.originals))]
 
@@ -96,32 +101,35 @@ class Level:
 
     def _style(self, style: int) -> Style:
         scene = self.scene
-        painting = scene.painting(style, self.size)
+        painting, opacity = scene.painting(style, self.size)
         marked, painting_marked = scene.marked(style, self.size)
-        painting_marked = bordered(sampled(resample(painting_marked, size_of(painting))))
+        painting_marked = bordered(sampled(resample(painting_marked, size_of(painting)) * opacity))
         painting = bordered(sampled(painting))
         seen = self.see(painting)
-        nearest = NearestFeatures(self._keys(painting, seen.rows))
+        nearest = NearestFeatures(self._keys(bordered(sampled(opacity)), seen.rows))
         moments = (
             Moments(self.network, seen.features, painting_marked, self.moment_layers) if self.moment_layers else None
         )
 
         region = scene.region(style, self.size)
-        if region is None:
-            region = torch.ones_like(marked)
+        region = scene.opacity(self.size) * (1 if region is None else region)
         alone = torch.eye(len(scene.originals))[style]
         photo = self.see(bordered(sampled(scene.tinted(alone, self.size))))
-        cells = torch.ones_like(photo.rows[:1, :, :1]).float()
+        cells = cell_means(bordered(sampled(self.opacity))).mean(0, keepdim=True)
         variety = scene.tuning.variety * cell_means(bordered(sampled(marked))[:1])
         nearest_unit = nearest.match(photo.rows, cells, variety).distances().mean()
         moment_units = moments.errors(photo.features, bordered(region * marked)) if moments else torch.empty(0)
         moment_units = moment_units.clamp(min=_LEAST_ERROR)
         return Style(nearest, nearest_unit, moments, moment_units, region, region * marked)
 
-    def _keys(self, painting: Tensor, rows: Tensor) -> Tensor:
-        """A sample of the painting's rows, but not from its edge, where it has its frame or bare canvas."""
+    def _keys(self, opacity: Tensor, rows: Tensor) -> Tensor:
+        """A sample of a painting's opaque rows, but not from its edge, where it has its frame or bare canvas."""
         edge = BORDER // CELL + 1
-        height, width = (side // CELL for side in size_of(painting))
-        keys = rows.unflatten(1, (height, width))[:, edge:-edge, edge:-edge].flatten(0, 2)
+        height, width = (side // CELL for side in size_of(opacity))
+        keys, opacity = (
+            one.unflatten(1, (height, width))[:, edge:-edge, edge:-edge].flatten(0, 2)
+            for one in (rows, cell_means(opacity))
+        )
+        keys = keys[opacity[:, 0] >= _OPAQUE * opacity.max()]
         order = torch.randperm(len(keys), generator=torch.Generator().manual_seed(self.scene.settings.seed))
         return keys[order[: self.scene.tuning.keys]]

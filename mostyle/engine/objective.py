@@ -42,6 +42,7 @@ class View:
         styles = list(zip(level.styles, territories, strict=True))
         self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]
         self.marked = [cut(style.marked * territory) for style, territory in styles]
+        self.offsets = cell_means(cut(level.offsets))
         self.inviting = cell_means(cut(reference.inviting))
         self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
         self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
@@ -88,8 +89,10 @@ class Objective:
         self.styles = styles
         self.style_weights = weights[:, 1:]
         root_slopes = weights[:, 0] / (2 * content.clamp(min=_NEAREST_CONTENT))
-        holding = view.tuning.loosening ** (view.inviting * (view.tuning.unloosened - strengths.view(-1, 1, 1)))
-        self.content_slopes = root_slopes.view(-1, 1, 1) * holding
+        tuning = view.tuning
+        local_strengths = strengths.view(-1, 1, 1) + view.offsets
+        in_plain_areas = tuning.loosening ** (view.inviting * (tuning.unloosened - local_strengths))
+        self.content_slopes = root_slopes.view(-1, 1, 1) * in_plain_areas * tuning.hold_range**-view.offsets
         self.distances = torch.ones_like(weights)
         self._pull: Pull | None = None
 

@@ -38,37 +38,30 @@ class Optimiser:
 
     Args:
         tick: told each piece of work as it ends, in the units of `Stage.work`.
-        anchor: an image that the result must still equal when shrunk to its size.
     """
 
-    def __init__(
-        self,
-        networks: Networks,
-        scene: Scene,
-        tick: Callable[[float], None] = lambda work: None,
-        anchor: Tensor | None = None,
-    ) -> None:
+    def __init__(self, networks: Networks, scene: Scene, tick: Callable[[float], None] = lambda work: None) -> None:
         self.networks = networks
         self.scene = scene
         self.tick = tick
-        self.anchor = anchor
-        self.workers = Workers(networks.thin.device, scene.settings.p if anchor is None else 1)
+        self.workers = Workers(networks.thin.device, scene.settings.p)
         self._levels: dict[tuple[Network, Size], Level] = {}
 
     def run(self, state: State) -> Iterator[State]:
         """The state after each round."""
+        self.workers = Workers(self.networks.thin.device, len(state.images))
         spreading = Spreading(self.scene.settings, self.scene.tuning, state.mixes)
         for stage, number in state.rounds_left:
             if number == 0:
                 images = self.enlarged(state, stage.size)
                 state = replace(state, images=images, momentum=images.new_zeros(()), energy=images.new_zeros(()))
             state = self._round(state, stage, number)
-            if is_large(stage.size) or self.anchor is not None:
+            if is_large(stage.size):
                 weights = state.weights  # such a stage adds only detail, and measures too little to steer by
             elif state.aims is None:
                 weights = spreading.next_weights(state.weights, state.distances, state.done)
             else:
-                weights = holding_weights(state.weights, state.distances, state.aims)
+                weights = holding_weights(state.weights, state.distances, state.aims, stage == state.stages[-1])
             state = replace(state, weights=weights)
             yield state
 
@@ -80,9 +73,10 @@ class Optimiser:
         distances = state.distances.clone()
         for tile in cover:
             batches = []
-            for group in by_mix(state.mixes):
+            for group in state.groups(self.scene.settings.p):
                 strongest = group[int(state.distances[group, 0].argmax())]
-                leader = tile.cut(state.images[strongest])[None] if len(group) > 1 else None
+                is_range = len(state.places[group].unique()) > 1
+                leader = tile.cut(state.images[strongest])[None] if is_range else None
                 views = self._views(levels, state.mixes[strongest], tile, shifts, leader, divided=True)
                 batches += [(batch, views) for batch in self.workers.batches(group, views[0].size)]
             for batch, descent, found in self.workers.map(partial(self._paint, state, stage, number, tile), batches):
@@ -92,8 +86,9 @@ class Optimiser:
                 if len(cover) == 1:
                     distances[batch] = found.cpu()
                 self.tick(stage.work * len(batch) / len(cover))
-        for image, mix in zip(images.split(1), state.mixes, strict=True):
-            self._constrain(image, mix)
+        if state.movable is not None:
+            images = state.images.lerp(images, state.movable)
+        self._protect(images, state.mixes)
         return replace(state, done=state.done + 1, images=images, momentum=momentum, energy=energy, distances=distances)
 
     def _paint(
@@ -110,13 +105,12 @@ class Optimiser:
         descent = descent.after_round(objectives, self.scene, stage, number)
         return batch, descent, torch.stack([objective.distances for objective in objectives]).mean(0)
 
-    def _constrain(self, image: Tensor, mix: Tensor) -> None:
-        """Restore the anchor, and put the photo back where it is protected."""
-        size = size_of(image)
-        if self.anchor is not None:
-            image.add_(enlarge(self.anchor - shrink(image, size_of(self.anchor)), size)).clamp_(0, 1)
-        if (free := self.scene.free(mix, size)) is not None:
-            image.copy_(self.scene.photo(size).lerp(image, free))
+    def _protect(self, images: Tensor, mixes: Tensor) -> None:
+        """Put the photo back where masks keep the paintings out."""
+        size = size_of(images)
+        for group in by_mix(mixes):
+            if (free := self.scene.free(mixes[group[0]], size)) is not None:
+                images[group] = self.scene.photo(size).lerp(images[group], free)
 
     def enlarged(self, state: State, size: Size) -> Tensor:
         """The images at a larger size, with the photo's finer light and dark as far as each is still the photo."""
@@ -129,8 +123,7 @@ class Optimiser:
             photo = luminance(self.scene.tinted(mix, size))
             detail = photo - enlarge(shrink(photo, size_of(state.images)), size)
             larger[group] += per_image(kept[group]) * detail
-            if (free := self.scene.free(mix, size)) is not None:
-                larger[group] = self.scene.photo(size).lerp(larger[group], free)
+        self._protect(larger, state.mixes)
         return larger.clamp_(0, 1)
 
     def distances(self, images: Tensor, mixes: Tensor) -> Tensor:

@@ -57,3 +57,19 @@ def blur(images: Tensor) -> Tensor:
 def per_image(values: Tensor) -> Tensor:
     """One number for each image, shaped to multiply a batch."""
     return torch.reshape(values, (-1, 1, 1, 1))
+
+
+def filled(picture: Tensor) -> Tensor:
+    """A picture `(1, 4, h, w)` whose colours run on smoothly under its clear parts, so that its outline is no edge."""
+    colours, opacity = picture[:, :3], picture[:, 3:]
+    if opacity.min() > 0.99:
+        return picture
+
+    def spread(weighted: Tensor) -> Tensor:
+        """Colours times opacity, and opacity; each size takes what it lacks from the next smaller."""
+        if max(size_of(weighted)) == 1:
+            return weighted[:, :3] / weighted[:, 3:].clamp(min=1e-12)
+        smaller = spread(shrink(weighted, fitted(size_of(weighted), max(size_of(weighted)) // 2)))
+        return weighted[:, :3] + (1 - weighted[:, 3:]) * stretch(smaller, size_of(weighted))
+
+    return torch.cat([spread(torch.cat([colours * opacity, opacity], 1)), opacity], 1)

@@ -19,45 +19,58 @@ _FACE_SIDE = 384  # the smallest face that is found is then a sixteenth of the p
 
 
 @dataclass(frozen=True)
+class Local:
+    offsets: Tensor  # (1, 1, h, w): how much stronger than its image each place is
+    territories: Tensor  # (styles, 1, h, w): where each painting paints
+
+
+@dataclass(frozen=True)
 class Scene:
-    """With `keep_colours` the engine works in grey, and `coloured` puts the photo's colours back.
+    """Pictures are `(1, 4, h, w)`: colours, which run on smoothly under any clear parts, and then opacity.
 
     Attributes:
-        original: the photo `(1, 3, h, w)`, at the size of the results.
-        originals: the paintings, each `(1, 3, h, w)` of any size.
+        original: the photo, at the size of the results.
+        originals: the paintings, of any size.
         masks: for each painting, `(1, 1, h, w)` where it applies, or None for everywhere.
+        local: what the user has adjusted region by region.
     """
 
     original: Tensor
     originals: list[Tensor]
     masks: list[Tensor | None]
     settings: Settings
+    local: Local | None = None
     tuning: Tuning = TUNING
 
     @property
     def size(self) -> Size:
         return size_of(self.original)
 
-    def toned(self, images: Tensor) -> Tensor:
-        return luminance(images).repeat(1, 3, 1, 1) if self.settings.keep_colours else images
-
-    def coloured(self, images: Tensor) -> Tensor:
-        if not self.settings.keep_colours:
+    def coloured(self, images: Tensor, mixes: Tensor) -> Tensor:
+        """Painted images as they are shown: as far in the photo's colours and brightness as the settings ask."""
+        if self.settings.painting_colours == 1:
             return images
-        photo = shrink(self.original, size_of(images))
-        return (images + photo - luminance(photo)).clamp(0, 1)
+        size = size_of(images)
+        photo, opacity = self.photo(size), self.opacity(size)
+        light = luminance(images - photo)
+        for own, mix in zip(light.split(1), mixes, strict=True):
+            free = self.free(mix, size)
+            free = torch.ones_like(own) if free is None else free
+            own -= free * (own * opacity).sum() / (free * opacity).sum().clamp(min=1)
+        return (photo + light).lerp(images, self.settings.painting_colours).clamp(0, 1)
 
     def photo(self, size: Size) -> Tensor:
-        return self.toned(shrink(self.original, size))
+        return shrink(self.original[:, :3], size)
 
-    def painting(self, style: int, size: Size) -> Tensor:
-        """At the scale that suits images of this size, but never enlarged: that would ask for blur."""
+    def opacity(self, size: Size) -> Tensor:
+        return shrink(self.original[:, 3:], size)
+
+    def painting(self, style: int, size: Size) -> tuple[Tensor, Tensor]:
+        """Its colours and opacity at the scale that suits images of this size; never enlarged, which would blur."""
         painting = self.originals[style]
         height, width = fitted(size_of(painting), round(max(size) * self.settings.stroke_size))
-        painting = self.toned(shrink(painting, (max(height, MIN_SIDE), max(width, MIN_SIDE))))
-        if self.settings.keep_colours:
-            return (painting - painting.mean() + luminance(self.original).mean()).clamp(0, 1)
-        return painting
+        painting = shrink(painting, (max(height, MIN_SIDE), max(width, MIN_SIDE)))
+        return painting[:, :3], painting[:, 3:]
 
     def region(self, style: int, size: Size) -> Tensor | None:
         mask = self.masks[style]
@@ -94,6 +107,8 @@ class Scene:
         Paintings that the user has confined are not moved: they share whatever their masks have in common.
         """
         styles = styles_in(mix)
+        if self.local is not None and len(styles) > 1:
+            return dict(zip(styles, shrink(self.local.territories[styles], size).split(1), strict=True))
         if len(styles) == 1 or any(self.masks[style] is not self.masks[styles[0]] for style in styles):
             return dict.fromkeys(styles, 1 / self._sharing(styles, size))
         photo = self.photo(self._survey_size)
@@ -107,6 +122,9 @@ class Scene:
             region = self.region(style, size)
             count += 1 if region is None else region
         return count.clamp(min=1)
+
+    def offsets(self, size: Size) -> Tensor:
+        return self.original.new_zeros(1, 1, *size) if self.local is None else shrink(self.local.offsets, size)
 
     def faces(self, size: Size) -> Tensor:
         return resample(self._faces, size)
@@ -131,7 +149,7 @@ class Scene:
         This is why a sky becomes bare paper under a drawing, and fills with swirls under van Gogh.
         """
         few, many = self.tuning.plain_parts
-        return ((self._plain_paintings[style].mean() - few) / (many - few)).clamp(0, 1).item()
+        return min(max((self._palettes[style].plain_part - few) / (many - few), 0), 1)
 
     @cached_property
     def _survey_size(self) -> Size:
@@ -143,21 +161,22 @@ class Scene:
 
     @cached_property
     def _plain_paintings(self) -> list[Tensor]:
-        paintings = [self.painting(style, self._survey_size) for style in range(len(self.originals))]
+        paintings = [self.painting(style, self._survey_size)[0] for style in range(len(self.originals))]
         return [_plainness(painting, self.tuning.plain_roughness) for painting in paintings]
 
     @cached_property
+    def _palettes(self) -> list[Palette]:
+        size = self._survey_size
+        return [Palette.of(*self.painting(style, size), plain) for style, plain in enumerate(self._plain_paintings)]
+
+    @cached_property
     def _colour_tables(self) -> list[Tensor]:
-        photo = Palette.of(self.photo(self._survey_size), self._plain_photo)
-        tables = []
-        for style, plain in enumerate(self._plain_paintings):
-            painting = Palette.of(self.painting(style, self._survey_size), plain)
-            tables.append(colour_table(photo, painting, self.tuning, self._bareness(style)))
-        return tables
+        photo = Palette.of(self.photo(self._survey_size), self.opacity(self._survey_size), self._plain_photo)
+        return [colour_table(photo, one, self.tuning, self._bareness(k)) for k, one in enumerate(self._palettes)]
 
     @cached_property
     def _faces(self) -> Tensor:
-        grey = luminance(shrink(self.original, fitted(self.size, _FACE_SIDE)))
+        grey = luminance(self.photo(fitted(self.size, _FACE_SIDE)))
         return face_map(grey[0, 0])[None, None].to(grey)
 
 

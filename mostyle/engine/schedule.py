@@ -1,7 +1,7 @@
 """The sizes that an image passes through, from coarse to fine, and the work at each."""
 
 from dataclasses import dataclass, replace
-from math import ceil, log2, prod
+from math import ceil, prod
 
 from mostyle.engine.pixels import Size, halved
 from mostyle.settings import MIN_SIDE, Settings
@@ -59,8 +59,7 @@ EFFORTS = {
         Effort(6, 4, 0.015),
     ),
 }
-_PRINT_ROUNDS = {"draft": 2, "standard": 3, "best": 8}
-_PRINT_STEPS, _PRINT_RATE = 3, 0.012
+_VARIED_FROM = 96  # the least long side from which a variation is painted anew; smaller sizes hold the composition
 
 
 def set_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
@@ -83,10 +82,14 @@ def between_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
     return (replace(last, rounds=last.rounds * 3 // 2),)
 
 
-def print_stages(start: Size, size: Size, quality: str) -> tuple[Stage, ...]:
-    """Equal enlargements of at most 2. Each adds only its own detail, since the coarser picture is held fixed."""
-    growth = max(size) / max(start)
-    count = max(1, ceil(log2(growth) - 0.1))
-    scales = [growth ** ((number + 1) / count - 1) for number in range(count)]
-    sizes = [(round(size[0] * scale), round(size[1] * scale)) for scale in scales]
-    return tuple(Stage(one, _PRINT_ROUNDS[quality], _PRINT_STEPS, _PRINT_RATE, halves=False) for one in sizes)
+def region_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
+    """Only a seam is painted, at the last size."""
+    last = set_stages(size, settings)[-1]
+    return (replace(last, rounds=max(2, last.rounds * 3 // 4)),)
+
+
+def variation_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
+    """The finer sizes, in fewer rounds, since the weights are known."""
+    stages = set_stages(size, settings)
+    finer = [stage for stage in stages if max(stage.size) >= _VARIED_FROM] or stages[-1:]
+    return tuple(replace(stage, rounds=ceil(stage.rounds * 0.6)) for stage in finer)

@@ -15,8 +15,9 @@ from mostyle.settings import Settings
 _LEAST_WEIGHT = 0.02  # beside a largest weight of about 1: no objective is ever dropped
 _BLEND_REFERENCE = 1.2  # a little beyond the photo's distance from any painting
 _LEAST_ROOM = 0.15  # between the best image and the reference; an image that has gained nothing must not give up
-_HOLDING_GAIN = 1.5  # the logarithm of a weight moves by this times its distance's relative miss
-_SMALLEST_AIM = 0.2
+_HOLDING_GAIN = 2.0  # a weight's logarithm moves by this times its distance's miss; with more, light images swing
+_FARTHER_WHEN_SMALL = 0.1  # as in a set, whose strong images measure farther from the photo at the smaller sizes
+_MOST_HELD = 2.0  # the photo's weight over the paintings'. Small sizes cannot get as near as a light image aims.
 
 
 class Spreading:
@@ -101,8 +102,10 @@ def _as_front(points: Tensor) -> Tensor:
     return torch.stack([points[:, 0].sort().values, points[:, 1].sort(descending=True).values], 1)
 
 
-def holding_weights(weights: Tensor, distances: Tensor, aims: Tensor) -> Tensor:
+def holding_weights(weights: Tensor, distances: Tensor, aims: Tensor, is_last_size: bool) -> Tensor:
     """Weights that hold each image at a given distance from the photo, where its place was chosen beforehand."""
-    misses = (distances[:, :1] - aims[:, :1]) / aims[:, :1].clamp(min=_SMALLEST_AIM)
-    content = weights[:, :1] * (_HOLDING_GAIN * misses).clamp(-1, 1).exp()
-    return F.normalize(torch.cat([content, weights[:, 1:]], 1), p=1)
+    if not is_last_size:
+        aims = aims * (1 + _FARTHER_WHEN_SMALL * aims)
+    styles = weights[:, 1:]
+    content = weights[:, :1] * (_HOLDING_GAIN * (distances[:, :1] - aims[:, :1])).exp()
+    return F.normalize(torch.cat([content.minimum(_MOST_HELD * styles.sum(1, keepdim=True)), styles], 1), p=1)

@@ -1,17 +1,21 @@
 """All that the next round depends on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from mostyle.engine.pixels import Size
-from mostyle.engine.roles import ranked_strengths
+from mostyle.engine.pixels import Size, size_of
+from mostyle.engine.roles import by_mix, ranked_strengths
 from mostyle.engine.scene import Scene
 from mostyle.engine.schedule import Stage
 from mostyle.engine.spreading import Spreading
 
 _NOISE = 0.01  # in the first images, so that a plain area has something for marks to grow from
+_LEADS_ITSELF = 0.6  # the strength from which an image finds its own marks for a plain area
+_PLAIN_ENOUGH = 0.15  # the part of a photo from which such areas are worth a leader
 
 
 def _nothing() -> Tensor:
@@ -29,6 +33,7 @@ class State:
     distances: Tensor  # as weights; measured at the start of the last round
     aims: Tensor | None = None  # distances at which to hold the images, in place of spreading them
     strengths: Tensor | None = None  # (p,), for such images: their places along the set that they came from
+    movable: Tensor | None = None  # (1, 1, h, w): how far each place is repainted, if not all are
     done: int = 0  # rounds, over all stages
     momentum: Tensor = field(default_factory=_nothing)  # these two are Adam's, and like the images
     energy: Tensor = field(default_factory=_nothing)
@@ -42,6 +47,15 @@ class State:
     def places(self) -> Tensor:
         """Each image's strength: the one that it was given, or else its rank so far."""
         return ranked_strengths(self.distances[:, 0], self.mixes) if self.strengths is None else self.strengths
+
+    def groups(self, p: int) -> list[list[int]]:
+        """The images that share a leader."""
+        return by_mix(self.mixes) if len(self.mixes) == p else [[image, p + image] for image in range(p)]
+
+    def of_first(self, p: int) -> "State":
+        """Without the twins that `with_leaders` may have added."""
+        rows = {name: getattr(self, name) for name in ("images", "mixes", "weights", "distances", "aims", "strengths")}
+        return replace(self, **{name: one[:p] for name, one in rows.items() if one is not None})
 
     @property
     def work_left(self) -> float:
@@ -62,3 +76,42 @@ def first_state(scene: Scene, stages: tuple[Stage, ...], mixes: Tensor) -> State
 def held_state(stages: tuple[Stage, ...], images: Tensor, mixes: Tensor, weights: Tensor, aims: Tensor) -> State:
     """For images that go on from earlier ones, and should end at the distances `aims`."""
     return State(stages, images, mixes, weights / weights.sum(1, keepdim=True), aims, aims)
+
+
+def aimed_state(
+    scene: Scene, stages: tuple[Stage, ...], mix: Tensor, strength: float, distance: float | None = None
+) -> State:
+    """One image with no set round it. It should end at `distance` from the photo, or else where a set's would."""
+    weights, aims = _usual(scene, mix, strength)
+    if distance is not None:
+        aims[0, 0] = distance
+    first = first_state(scene, stages, mix[None])
+    return with_leaders(replace(first, weights=weights, aims=aims, strengths=torch.tensor([strength])), scene)
+
+
+def with_leaders(state: State, scene: Scene) -> State:
+    """Light images of one mix each get a strong twin to follow, as in a set. See `View`. The twins come last."""
+    assert state.aims is not None
+    mix = state.mixes[0]
+    size = size_of(state.images)
+    if state.places.max() >= _LEADS_ITSELF or (scene.inviting(mix, size) * scene.opacity(size)).mean() < _PLAIN_ENOUGH:
+        return state
+    count = len(state.images)
+    weights, aims = (row.expand(count, -1) for row in _usual(scene, mix, 1))
+    return State(
+        state.stages,
+        images=state.images.repeat(2, 1, 1, 1),
+        mixes=state.mixes.repeat(2, 1),
+        weights=torch.cat([state.weights, weights]),
+        distances=torch.cat([state.distances, aims]),
+        aims=torch.cat([state.aims, aims]),
+        strengths=F.pad(state.places, (0, count), value=1),
+    )
+
+
+def _usual(scene: Scene, mix: Tensor, strength: float) -> tuple[Tensor, Tensor]:
+    """The weights and the distances, as one row each, that an image of this strength has in an average set."""
+    tuning = scene.tuning
+    style = 1.0 if scene.settings.styles_only else tuning.lightest + strength * (tuning.strongest - tuning.lightest)
+    distance = float(np.interp(strength, np.linspace(0, 1, len(tuning.usual_distances)), tuning.usual_distances))
+    return F.pad(style * mix, (1, 0), value=1 - style)[None], F.pad(torch.ones_like(mix), (1, 0), value=distance)[None]

@@ -75,6 +75,10 @@ class Tuning:
     # For linear and cosmos, the style's part of the weight at the two ends: where the hypervolume ends on average.
     lightest: float = 0.5
     strongest: float = 0.85
+    # How many times harder the lightest image of a set holds the photo than the strongest, on average.
+    hold_range: float = 10
+    # The mean distances from the photo along a set, at even steps of strength from 0 to 1.
+    usual_distances: tuple[float, ...] = (0.19, 0.35, 0.49, 0.62, 0.72)
     # COSMOS's pull towards each preference's ray; it must stay small beside the distances.
     cosmos_lambda: float = 0.05
 

@@ -1,44 +1,59 @@
-"""Picture files as people have them, in; sRGB files without metadata, out."""
+"""Reading picture files as people have them."""
 
 import io
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from pi_heif import register_heif_opener
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from core.app.errors import InputError
-from core.app.files import replacing
 from core.app.memory import require_memory
-from mostyle.settings import MAX_SIZE
+from core.app.progress import Listener, Progress, silent
+from mostyle.io.colour_spaces import coded_space, to_srgb
 
 MAX_PIXELS = 250_000_000  # above the 200-megapixel phones
 FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "GIF", "BMP")
-PRINT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-SUFFIXES = (*PRINT_SUFFIXES, ".heic", ".heif", ".hif", ".avif", ".webp", ".gif", ".bmp", ".mpo", ".jfif")
-_SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
-# The profile's header holds the time it was made. Without it, equal pixels give equal files.
-_SRGB_BYTES = _SRGB.tobytes()[:24] + bytes([7, 208, 0, 1, 0, 1]) + bytes(6) + _SRGB.tobytes()[36:]
+SUFFIXES = (
+    ".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif",
+    ".webp", ".gif", ".bmp",
+)  # fmt: skip
+# Most of these are TIFF files, of which Pillow would read the thumbnail.
+RAW_SUFFIXES = (
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".kdc", ".mos", ".mrw", ".nef", ".nrw", ".orf",
+    ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f",
+)  # fmt: skip
+_SEQUENCES = ("GIF", "PNG", "WEBP", "AVIF", "TIFF")  # in the others, further frames are depth maps and the like
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")  # any but the two kinds that lie among the pixels
+_JPEG_END = b"\xff\xd9"
+_JPEG_FILL = (128, 128, 128)  # what the decoder puts where the data has run out
 
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS // 2)  # Pillow refuses at twice this
 
 
-def read_picture(path: Path, background: str = "white", most: int = MAX_SIZE) -> Image.Image:
-    """The first frame, upright, in 8-bit sRGB, with clear parts on `background`, at most `most` pixels a side."""
+def read_picture(path: Path, most: int | None = None, progress: Listener = silent) -> Image.Image:
+    """The first frame, upright, in 8-bit sRGB, at most `most` pixels a side. It is RGBA only if it has clear parts."""
+    if path.suffix.lower() in RAW_SUFFIXES:
+        raise InputError(f"{path} is a camera's RAW file, which mostyle does not read. Export it as JPEG or TIFF.")
+    with _named_errors(path), Image.open(path, formats=FORMATS) as opened:
+        if opened.format in _SEQUENCES and (frames := getattr(opened, "n_frames", 1)) > 1:
+            progress(Progress(f"{path} has {frames} frames. Only the first is used.", notice=True))
+        space = coded_space(opened, path)
+        picture = _decoded(opened, path, most)
+        ImageOps.exif_transpose(picture, in_place=True)
+        picture = to_srgb(picture, space)
+        return picture if most is None else reduced(picture, most)
+
+
+@contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=FORMATS) as opened,
-        ):
-            opened.draft(None, fitted_size(opened.size, most))  # a JPEG can be decoded at a fraction of its size
-            needed = opened.width * opened.height * (9 if opened.mode == "RGB" else 20)
-            require_memory(needed, f"Reading {path}", "Save a smaller copy.")
-            opened.load()
-            ImageOps.exif_transpose(opened, in_place=True)
-            picture = _to_srgb(opened, background)
-            return resized(picture, fitted_size(picture.size, most)) if max(picture.size) > most else picture
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file. Check the name and the folder.") from None
     except (IsADirectoryError, PermissionError) as error:
@@ -51,28 +66,29 @@ def read_picture(path: Path, background: str = "white", most: int = MAX_SIZE) ->
         raise InputError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from error
 
 
-def _to_srgb(picture: Image.Image, background: str) -> Image.Image:
-    profile = picture.info.get("icc_profile")
-    if picture.mode.startswith(("I", "F")):
-        values = np.asarray(picture, np.float32)
-        white = next(top for top in (1, 255, 65535, np.inf) if not values.max() > top) if picture.mode == "F" else 65535
-        picture = Image.fromarray(np.nan_to_num(values * 255 / white).clip(0, 255).round().astype(np.uint8))
-    alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
-    mode = {"CMYK": "CMYK", "1": "L", "L": "L", "LA": "L"}.get(picture.mode, "RGB")
-    if alpha or picture.mode != mode:
-        picture = (picture.convert("RGBA") if alpha else picture).convert(mode)
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        # Editors often leave the old profile in a file that they turned grey or RGB; viewers ignore it.
-        if source.profile.xcolor_space.strip() == {"L": "GRAY"}.get(mode, mode):
-            picture = (
-                ImageCms.profileToProfile(picture, source, _SRGB, outputMode="RGB", inPlace=mode == "RGB") or picture
-            )
-    if picture.mode != "RGB":
-        picture = picture.convert("RGB")
-    if alpha:
-        picture = Image.composite(picture, Image.new("RGB", picture.size, background), alpha)
-    picture.info = {}
+def _decoded(opened: Image.Image, path: Path, most: int | None) -> Image.Image:
+    if most is not None:
+        opened.draft(None, fitted_size(opened.size, most))  # a JPEG can be decoded at a fraction of its size
+    needed = opened.width * opened.height * (9 if opened.mode == "RGB" else 20)
+    require_memory(needed, f"Reading {path}", "Save a smaller copy.")
+    try:
+        opened.load()
+    except OSError:
+        if opened.format not in ("JPEG", "MPO") or opened.info.get("progressive"):
+            raise
+        return _without_trailer(path)
+    return opened
+
+
+def _without_trailer(path: Path) -> Image.Image:
+    """Some phones put a video where a JPEG's end marker belongs. The file counts if its last pixel is there."""
+    content = path.read_bytes()
+    file = io.BytesIO(content)
+    Image.open(file, formats=["JPEG"])  # reads up to the pixels
+    marker = _JPEG_MARKER.search(content, file.tell())
+    picture = Image.open(io.BytesIO(content[: marker.start() if marker else None] + _JPEG_END))
+    if picture.convert("RGB").getpixel((-1, -1)) == _JPEG_FILL or picture.mode == "CMYK":
+        raise OSError("its pixels end early")
     return picture
 
 
@@ -85,20 +101,15 @@ def resized(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
     return picture.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
-def write_picture(path: Path, picture: Image.Image) -> None:
-    """PNG or JPEG, by extension."""
-    profile = _SRGB_BYTES if picture.mode == "RGB" else None
-    with replacing(path) as partial:
-        picture.save(partial, icc_profile=profile, compress_level=2, quality=95, subsampling=0)
+def reduced(picture: Image.Image, long_side: int) -> Image.Image:
+    """Never enlarged."""
+    return resized(picture, fitted_size(picture.size, long_side)) if max(picture.size) > long_side else picture
 
 
-def write_print(path: Path, pixels: np.ndarray) -> None:
-    """`(h, w, 3)` values from 0 to 1 as PNG, JPEG or 16-bit TIFF, by extension."""
-    if path.suffix.lower().startswith(".tif"):
-        import tifffile
-
-        with replacing(path) as partial:
-            deep = (pixels * 65535).round().astype(np.uint16)
-            tifffile.imwrite(partial, deep, photometric="rgb", iccprofile=_SRGB_BYTES, resolution=(300, 300))
-    else:
-        write_picture(path, Image.fromarray((pixels * 255).round().astype(np.uint8)))
+def flattened(picture: Image.Image, background: str = "white") -> Image.Image:
+    """With its clear parts on a colour."""
+    if picture.mode != "RGBA":
+        return picture
+    flat = Image.new("RGB", picture.size, background)
+    flat.paste(picture, mask=picture)
+    return flat

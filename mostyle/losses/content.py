@@ -1,6 +1,5 @@
 """How far an image is from the photo."""
 
-import torch
 from torch import Tensor
 
 from mostyle.losses.pull import Pull
@@ -8,9 +7,10 @@ from mostyle.losses.pull import Pull
 _LEAST_ENERGY = 0.1  # a blank photo must not make every mark count without bound
 
 
-def energy(rows: Tensor, emphasis: Tensor) -> Tensor:
-    """The mean square of the photo's rows: the unit of the squared error."""
-    return (rows.square() @ emphasis).mean(dtype=torch.float32).clamp(min=_LEAST_ENERGY)
+def energy(rows: Tensor, emphasis: Tensor, opacity: Tensor) -> Tensor:
+    """The mean square of the photo's opaque rows: the unit of the squared error."""
+    squares = (rows.square() @ emphasis).float()
+    return ((squares * opacity[..., 0]).sum() / opacity.sum()).clamp(min=_LEAST_ENERGY)
 
 
 class Content:

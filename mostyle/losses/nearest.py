@@ -65,7 +65,7 @@ class NearestFeatures:
         queries = torch.cat([queries, _minus_half_square(queries), queries.new_ones(len(queries), 2)], 1)
         surveyed = queries[:: len(queries) // _SURVEYED | 1]
         lacking = -(surveyed @ self.keys.T).amax(0)
-        return _best_products(torch.cat([queries, variety], 1), torch.cat([self.keys, lacking[:, None]], 1))
+        return best_products(torch.cat([queries, variety], 1), torch.cat([self.keys, lacking[:, None]], 1))
 
 
 def _minus_half_square(rows: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ def _minus_half_square(rows: Tensor) -> Tensor:
     return torch.stack([rounded, (values - rounded).to(rows.dtype)], 1)
 
 
-def _best_products(queries: Tensor, keys: Tensor) -> Tensor:
+def best_products(queries: Tensor, keys: Tensor) -> Tensor:
     """For each query, the index of the key with which its product is largest."""
     if queries.device.type != "cpu":
         return torch.cat([(part @ keys.T).argmax(1) for part in queries.split(_GPU_QUERIES)])

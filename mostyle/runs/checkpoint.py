@@ -12,7 +12,7 @@ from mostyle.engine.pixels import size_of
 from mostyle.engine.schedule import Stage
 from mostyle.engine.state import State, held_state
 
-_PICTURES = ("images", "momentum", "energy")
+_PICTURES = ("images", "momentum", "energy", "movable")
 _NUMBERS = ("mixes", "weights", "distances", "aims", "strengths")
 
 
@@ -29,7 +29,7 @@ def load_state(path: Path, optimiser: Optimiser, stages: tuple[Stage, ...]) -> S
     device = optimiser.scene.original.device
     with reading(path):
         tensors = read_tensors(path)
-        tensors |= {name: tensors[name].to(device) for name in _PICTURES}
+        tensors |= {name: tensors[name].to(device) for name in _PICTURES if name in tensors}
         if "schedule" not in tensors:
             return _from_format_1(tensors, optimiser, stages)
         own_stages = tuple(

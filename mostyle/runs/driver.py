@@ -1,4 +1,4 @@
-"""Runs an optimisation to its end, for sets and prints alike: with progress, checkpoints and a clean stop."""
+"""Runs an optimisation to its end: with progress, checkpoints and a clean stop."""
 
 import time
 from collections.abc import Callable
@@ -48,17 +48,13 @@ class Driver:
         self.checkpoint = checkpoint
         self.pace = pace
 
-    def run(
-        self,
-        previews: Callable[[State], list[Image.Image]] | None = None,
-        before_saving: Callable[[State], None] = lambda state: None,
-    ) -> State:
+    def run(self, previews: Callable[[State], list[Image.Image]], before_saving: Callable[[State], None]) -> State:
         self.pace.total += self.state.work_left
         due = time.monotonic() + _FIRST_SAVE
         try:
             for state in self.optimiser.run(self.state):
                 self.state = state
-                self.pace.tick(0, partial(previews, state) if previews else None)
+                self.pace.tick(0, partial(previews, state))
                 if (start := time.monotonic()) > due:
                     before_saving(state)
                     self.save()

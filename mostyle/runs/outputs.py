@@ -7,10 +7,10 @@ from torch import Tensor
 
 from core.app.errors import InputError
 from mostyle.engine.optimiser import Optimiser
-from mostyle.engine.pixels import fitted, shrink
+from mostyle.engine.pixels import fitted, shrink, size_of
 from mostyle.engine.roles import ranked_strengths
 from mostyle.engine.state import State
-from mostyle.io.pictures import write_picture
+from mostyle.io.writing import write_picture
 from mostyle.runs.run import Result, Run
 from mostyle.runs.tensors import to_picture
 from mostyle.views.plot import front_plot
@@ -20,33 +20,47 @@ _PREVIEW = 512  # pixels on the long side
 
 
 class Outputs:
-    def __init__(self, run: Run, optimiser: Optimiser) -> None:
+    def __init__(self, run: Run, optimiser: Optimiser, photo: Image.Image) -> None:
         self.run = run
         self.optimiser = optimiser
         self.scene = optimiser.scene
+        self.photo = photo
 
     def previews(self, state: State) -> list[Image.Image]:
         """The images as they stand, nearest to the photo first, no larger than a screen needs."""
+        state = state.of_first(self.run.settings.p)
         size = fitted(self.scene.size, _PREVIEW)
         smaller = state.images.shape[2] < size[0]
         images = self.optimiser.enlarged(state, size) if smaller else shrink(state.images, size)
-        return [to_picture(image) for image in self.scene.coloured(images)[_order(state.distances)]]
+        return self._pictures(self.scene.coloured(images, state.mixes)[_order(state.distances)])
+
+    def _pictures(self, images: Tensor) -> list[Image.Image]:
+        opacity = self.scene.opacity(size_of(images))[0]
+        return [to_picture(torch.cat([image, opacity])) for image in images]
 
     def refresh_sheet(self, state: State) -> None:
+        state = state.of_first(self.run.settings.p)
         self._write_sheet(self.previews(state), self._results(state, state.distances))
 
     def write(self, state: State) -> None:
         """Everything. The record goes last, so that it never names what is not there."""
         run = self.run
+        state = state.of_first(run.settings.p)
         distances = self.optimiser.distances(state.images, state.mixes)
         run.results = self._results(state, distances)
         run.finished = not state.rounds_left
-        images = self.scene.coloured(self.optimiser.enlarged(state, self.scene.size))
-        pictures = [to_picture(images[k]) for k in _order(distances)]
+        images = self.optimiser.enlarged(state, self.scene.size)
+        order = _order(distances)
+        pictures = self._pictures(self.scene.coloured(images, state.mixes)[order])
         for path, picture in zip(run.images, pictures, strict=True):
             write_picture(path, picture)
+        if run.settings.painting_colours < 1:
+            for result, picture in zip(run.results, self._pictures(images[order]), strict=True):
+                run.painted(result).parent.mkdir(exist_ok=True)
+                write_picture(run.painted(result), picture)
         self._write_sheet(pictures, run.results)
-        write_picture(run.folder / "front.png", plot_of(run, pictures)[0])
+        if run.plot:
+            write_picture(run.plot, plot_of(run, pictures)[0])
         run.save()
 
     def _results(self, state: State, distances: Tensor) -> list[Result]:
@@ -59,9 +73,8 @@ class Outputs:
         return [Result(f"{number}.png", *row) for number, row in enumerate(zip(*columns, strict=True), 1)]
 
     def _write_sheet(self, pictures: list[Image.Image], results: list[Result]) -> None:
-        photo = to_picture(shrink(self.scene.original, fitted(self.scene.size, _PREVIEW))[0])
         captions = [f"{number}  {self.run.label(result)}" for number, result in enumerate(results, 1)]
-        write_picture(self.run.sheet, contact_sheet([photo, *pictures], ["The photo", *captions]))
+        write_picture(self.run.sheet, contact_sheet([self.photo, *pictures], ["The photo", *captions]))
 
 
 def plot_of(

@@ -1,27 +1,17 @@
 """The run folder. It refers to nothing outside itself, so it can be moved."""
 
 import shlex
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-
-from PIL import Image
 
 from core.app.errors import InputError
 from core.app.files import Place
 from core.app.records import read_record, write_record
-from mostyle.io.pictures import fitted_size, read_picture, resized, write_picture
-from mostyle.settings import Settings
+from mostyle.runs.sources import Sources, stored_sources
+from mostyle.settings import Settings, option_name
 from mostyle.views.captions import caption, painting_names
 
-FORMAT_VERSION = 2  # format 1 differs in its checkpoint, and in what its distances measure
-
-
-@dataclass(frozen=True)
-class Sources:
-    photo: Image.Image
-    paintings: list[Image.Image]
-    protect: Image.Image | None  # white stays the photo
-    regions: list[Image.Image | None]  # for each style; white takes it
+FORMAT_VERSION = 2  # format 1 differs in its checkpoint, its sources, and what its distances measure
 
 
 @dataclass(frozen=True)
@@ -53,6 +43,10 @@ class Run:
     between: list[int]  # the two images of another run that this one lies between, if it does
     results: list[Result]  # nearest to the photo first
     finished: bool = False
+    like: Result | None = None  # the image of another run whose look this one repeats
+    adjustments: list[str] = field(default_factory=list)  # the words of `mostyle adjust`, if that made this run
+    references: list[Result] = field(default_factory=list)  # the set that adjusting began from; it lies in sources
+    local: bool = False  # regions have strengths of their own, in `local_file`
 
     @property
     def images(self) -> list[Path]:
@@ -67,11 +61,29 @@ class Run:
         return self.folder / "checkpoint.safetensors"
 
     @property
+    def plot(self) -> Path | None:
+        """Only a range of images has one."""
+        is_one_look = self.like or self.adjustments or self.settings.strength is not None
+        return None if is_one_look else self.folder / "front.png"
+
+    @property
+    def local_file(self) -> Path:
+        return self.folder / "sources" / "local.safetensors"
+
+    def reference_file(self, reference: Result) -> Path:
+        return self.folder / "sources" / f"reference-{reference.file}"
+
+    def painted(self, result: Result) -> Path:
+        """An image in its paintings' colours. A run of format 1 that kept the photo's has no such file."""
+        return self.folder / ("" if self.settings.painting_colours == 1 else "painted") / result.file
+
+    @property
     def style_names(self) -> list[str]:
         return painting_names(self.styles)
 
     def label(self, result: Result) -> str:
-        return caption(self.style_names, result.mix, None if self.settings.styles_only else result.strength)
+        words = caption(self.style_names, result.mix, None if self.settings.styles_only else result.strength)
+        return f"{words}, adjusted" if self.adjustments else words
 
     def result(self, number: int) -> Result:
         if not 1 <= number <= len(self.results):
@@ -83,10 +95,14 @@ class Run:
         """The command that repeats the run, in a folder that holds its files."""
         if self.between:
             return shlex.join(["mostyle", "between", "RUN", *map(str, self.between), "-p", str(self.settings.p)])
+        if self.adjustments:
+            return shlex.join(["mostyle", "adjust", "RUN", *self.adjustments])
+        if self.like:
+            return shlex.join(["mostyle", self.photo, "--like", "RUN", Path(self.like.file).stem])
         words = ["mostyle", self.photo, "--styles", *self.styles]
-        for field in fields(Settings):
-            if (value := getattr(self.settings, field.name)) != field.default:
-                option = "-p" if field.name == "p" else "--" + field.name.replace("_", "-")
+        for setting in fields(Settings):
+            if (value := getattr(self.settings, setting.name)) != setting.default:
+                option = option_name(setting.name)
                 words += [option] if value is True else [option, str(value)]
         if self.protected:
             words += ["--protect", "MASK"]
@@ -99,29 +115,10 @@ class Run:
         del content["folder"]
         write_record(self.folder, "mostyle", FORMAT_VERSION, content)
 
-    def store_sources(self, sources: Sources, folder: Path) -> None:
-        """Copies without metadata, large enough for any print."""
-        named = {"photo.jpg": sources.photo, "protect.png": sources.protect}
-        for k, (painting, region) in enumerate(zip(sources.paintings, sources.regions, strict=True), 1):
-            named |= {f"style-{k}.jpg": painting, f"region-{k}.png": region}
-        for name, picture in named.items():
-            if picture is not None:
-                write_picture(folder / name, picture)
-
-    def sources(self, long_side: int | None = None) -> Sources:
-        """With the photo at the run's own size, or at another."""
-
-        def stored(name: str) -> Image.Image:
-            return read_picture(self.folder / "sources" / name)
-
-        photo = read_picture(self.folder / "photo.png") if long_side is None else stored("photo.jpg")
-        numbers = range(1, len(self.styles) + 1)
-        return Sources(
-            resized(photo, fitted_size(photo.size, long_side or max(photo.size))),
-            [stored(f"style-{k}.jpg") for k in numbers],
-            stored("protect.png").convert("L") if self.protected else None,
-            [stored(f"region-{k}.png").convert("L") if k in self.confined else None for k in numbers],
-        )
+    def sources(self, full_photo: bool = False) -> Sources:
+        """With the photo at the run's own size, unless it is asked for in full."""
+        photo = None if full_photo else self.folder / "photo.png"
+        return stored_sources(self.folder / "sources", photo, len(self.styles), self.protected, self.confined)
 
 
 def open_run(folder: Place | Run) -> Run:
@@ -130,5 +127,7 @@ def open_run(folder: Place | Run) -> Run:
     with read_record(Path(folder), "mostyle", FORMAT_VERSION) as record:
         content = {key: value for key, value in record.items() if not key.startswith("format")}
         content["settings"] = Settings(**record["settings"])
-        content["results"] = [Result(**{**result, "file": f"{k}.png"}) for k, result in enumerate(record["results"], 1)]
+        for key in ("results", "references"):
+            content[key] = [Result(**{**result, "file": f"{k}.png"}) for k, result in enumerate(record.get(key, []), 1)]
+        content["like"] = Result(**record["like"]) if record.get("like") else None
         return Run(Path(folder), **content)

@@ -1,28 +1,37 @@
-"""Carries a set from its present state to its finished folder."""
+"""Carries a run from its present state to its finished folder."""
+
+import torch
 
 from core.app.progress import Listener
 from mostyle.engine.optimiser import Networks, Optimiser
 from mostyle.engine.roles import assign_mixes
 from mostyle.engine.schedule import between_stages, set_stages
-from mostyle.engine.state import State, first_state
+from mostyle.engine.state import State, aimed_state, first_state
 from mostyle.runs.checkpoint import load_state
 from mostyle.runs.driver import Driver, Pace
 from mostyle.runs.outputs import Outputs
-from mostyle.runs.run import Run, Sources
-from mostyle.runs.tensors import scene_of
+from mostyle.runs.run import Run
+from mostyle.runs.sources import Sources
+from mostyle.runs.starting import STARTING
+from mostyle.runs.tensors import load_local, scene_of
 
 
 class SetJob:
+    """`sources` has the photo at the run's size."""
+
     def __init__(self, run: Run, sources: Sources, networks: Networks, progress: Listener) -> None:
+        device = networks.thin.device
         self.run = run
-        self.scene = scene_of(sources, run.settings, networks.thin.device)
+        self.photo = sources.photo
+        self.scene = scene_of(sources, run.settings, device, load_local(run.local_file, device) if run.local else None)
         self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings)
         self.pace = Pace(progress, "Painting", run.folder)
         self.optimiser = Optimiser(networks, self.scene, self.pace.tick)
 
     def complete(self) -> Run:
         run = self.run
-        outputs = Outputs(run, self.optimiser)
+        (run.folder / STARTING).unlink(missing_ok=True)
+        outputs = Outputs(run, self.optimiser, self.photo)
         driver = Driver(self.optimiser, self._present_state(), run.checkpoint, self.pace)
         try:
             outputs.write(driver.run(outputs.previews, outputs.refresh_sheet))
@@ -37,7 +46,13 @@ class SetJob:
 
     def _present_state(self) -> State:
         run = self.run
-        if run.checkpoint.exists() or run.between:
+        settings = run.settings
+        if run.checkpoint.exists() or run.between or run.adjustments:
             return load_state(run.checkpoint, self.optimiser, self.stages)
-        mixes = assign_mixes(run.settings.p, len(run.styles), run.settings.styles_only)
+        if run.like is not None:
+            like = run.like
+            return aimed_state(self.scene, self.stages, torch.tensor(like.mix), like.strength, like.distances[0])
+        mixes = assign_mixes(settings.p, len(run.styles), settings.styles_only)
+        if settings.strength is not None:
+            return aimed_state(self.scene, self.stages, mixes[0], settings.strength)
         return first_state(self.scene, self.stages, mixes)

@@ -5,15 +5,18 @@ from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mostyle.io.pictures import fitted_size, resized
 
-_CELL, _GAP, _CAPTION = 512, 14, 34
+_LEAST_CELL, _CELL = 256, 512  # the long side of a picture
+_LEAST_COLUMN, _GAP, _CAPTION = 220, 14, 34
 _PAPER, _INK = "#fafaf8", "#24262b"
+_CLEAR, _CHECK = "#dededc", 8  # the chequers behind a picture's clear parts, and their side
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's own, which has the letters of most file names; found without importing it."""
     package = find_spec("matplotlib")
     assert package and package.origin
@@ -21,16 +24,32 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def contact_sheet(pictures: Sequence[Image.Image], captions: Sequence[str], most_columns: int = 4) -> Image.Image:
-    """A grid, with a caption under each picture."""
-    width, height = fitted_size(pictures[0].size, min(max(*pictures[0].size, 256), _CELL))
+    """The pictures at one long side, with a caption under each."""
+    long_side = min(max(*pictures[0].size, _LEAST_CELL), _CELL)
+    return grid([resized(one, fitted_size(one.size, long_side)) for one in pictures], captions, most_columns)
+
+
+def grid(pictures: Sequence[Image.Image], captions: Sequence[str], most_columns: int) -> Image.Image:
+    """The pictures as they are."""
     rows = ceil(len(pictures) / most_columns)
-    columns, cell = ceil(len(pictures) / rows), max(width, 220)
-    sheet = Image.new("RGB", (columns * (cell + _GAP) + _GAP, rows * (height + _CAPTION + _GAP) + _GAP // 2), _PAPER)
-    pen, font = ImageDraw.Draw(sheet), _font(17 if cell > 380 else 13)
-    for k, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
-        left, top = _GAP + k % columns * (cell + _GAP), _GAP + k // columns * (height + _CAPTION + _GAP)
-        sheet.paste(resized(picture, (width, height)), (left, top))
-        while font.getlength(caption) > cell:
+    columns = ceil(len(pictures) / rows)
+    width = max(_LEAST_COLUMN, *(picture.width for picture in pictures))
+    height = max(picture.height for picture in pictures)
+    sheet = Image.new("RGB", (columns * (width + _GAP) + _GAP, rows * (height + _CAPTION + _GAP) + _GAP // 2), _PAPER)
+    pen = ImageDraw.Draw(sheet)
+    letters = font(17 if width > 380 else 13)
+    for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
+        row, column = divmod(number, columns)
+        left, bottom = _GAP + column * (width + _GAP), _GAP + height + row * (height + _CAPTION + _GAP)
+        corner = left, bottom - picture.height
+        if picture.mode == "RGBA":
+            sheet.paste(_CLEAR, corner, _chequers(picture.size))
+        sheet.paste(picture, corner, picture if picture.mode == "RGBA" else None)
+        while letters.getlength(caption) > width:
             caption = caption[:-2] + "…"
-        pen.text((left, top + height + 7), caption, _INK, font)
+        pen.text((left, bottom + 7), caption, _INK, letters)
     return sheet
+
+
+def _chequers(size: tuple[int, int]) -> Image.Image:
+    return Image.fromarray((np.indices(size[::-1]) // _CHECK).sum(0) % 2 == 1)

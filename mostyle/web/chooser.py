@@ -12,10 +12,10 @@ from PIL import Image
 from core.app.errors import InputError
 from core.app.web.jobs import note
 from core.app.web.server import offered, scratch_folder
-from mostyle.io.pictures import read_picture
+from mostyle.io.pictures import flattened, read_picture
 from mostyle.runs.outputs import plot_of
 from mostyle.runs.run import Run
-from mostyle.settings import MAX_P, MAX_SIZE, PRINT_SIZE
+from mostyle.settings import MAX_P, MAX_PRINT_SIDE, PRINT_SIZE
 
 Updates = dict[Any, Any]  # by component
 
@@ -75,7 +75,11 @@ class Chooser:
                     with gr.Group():
                         with gr.Row():
                             self.print_size = gr.Number(
-                                PRINT_SIZE, label="Long side, pixels", precision=0, maximum=MAX_SIZE, min_width=110
+                                PRINT_SIZE,
+                                label="Long side, pixels",
+                                precision=0,
+                                maximum=MAX_PRINT_SIDE,
+                                min_width=110,
                             )
                             self.print_format = gr.Dropdown(
                                 ["png", "jpg", "tif"], label="Format", min_width=90, filterable=False
@@ -110,6 +114,7 @@ class Chooser:
         return values[self.shown].run, int(values[self.number])
 
     def preview(self, pictures: list[Image.Image]) -> Updates:
+        pictures = list(map(flattened, pictures))
         return {
             self.shown: None,
             self.gallery: gr.Gallery(_numbered(pictures), visible=True, selected_index=None),
@@ -119,7 +124,7 @@ class Chooser:
         }
 
     def show(self, run: Run) -> Updates:
-        shown = _Shown(run, [read_picture(path, most=512) for path in run.images])
+        shown = _Shown(run, [flattened(read_picture(path, most=512)) for path in run.images])
         p = len(shown.pictures)
         updates = {
             self.shown: shown,
@@ -132,7 +137,7 @@ class Chooser:
             return updates
         archive, number = scratch_folder() / f"{Path(run.photo).stem}-set.zip", p // 2 + 1
         with ZipFile(archive, "w") as file:
-            for path in [*run.images, run.sheet, run.folder / "front.png"]:
+            for path in filter(None, [*run.images, run.sheet, run.plot]):
                 file.write(path, path.name)
         return (
             updates

@@ -71,7 +71,9 @@ def test_the_networks_grid_leaves_no_weave(starry):
 
 def test_no_band_runs_along_an_edge(starry):
     for image in starry[:3]:
-        assert abs(image[:3].mean() - image[6:12].mean()) < 4
+        rows = image.mean(1)
+        steps = [abs(rows[top : top + 3].mean() - rows[top + 6 : top + 12].mean()) for top in range(0, 72, 3)]
+        assert steps[0] < max(3, 1.5 * max(steps[2:]))
 
 
 def test_faces_are_found_and_cups_are_not():

@@ -83,10 +83,10 @@ def test_distilling_learns(vgg, thin, monkeypatch):
     random = np.random.default_rng(0)
     tiles = cut_tiles([Image.open(assets.PHOTOS["coffee"]), *(draw(random) for draw in KINDS[1:])], random)
     students = []
-    for steps in (1, 15):
+    for steps in (1, 40):
         write_tensors(Path("weights.safetensors"), distil.distil(vgg, tiles, steps))
         students.append(Network(thin_layers(Path("weights.safetensors")), CPU, thin=True))
     assert [one.kernel.shape for one in students[1].layers.values()] == [
         one.kernel.shape for one in thin.layers.values()
     ]
-    assert agreement(students[1], vgg, "2_2") > agreement(students[0], vgg, "2_2") + 0.05
+    assert agreement(students[1], vgg, "1_2") > agreement(students[0], vgg, "1_2") + 0.1

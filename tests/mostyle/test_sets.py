@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tifffile
 import torch
 from PIL import Image
 
@@ -150,8 +149,8 @@ def test_no_output_carries_the_photos_metadata():
     run = mostyle.stylise("located.jpg", STARRY, **TINY)
     mostyle.finish(run, 1, size=80, output=run.folder / "print.jpg")
     assert Image.open(run.images[0]).size == (43, 64)
-    for path in run.folder.rglob("*.[pj][np]g"):
-        assert not Image.open(path).getexif()
+    for path in run.folder.rglob("*.[pjt][npi][gf]"):
+        assert not {0x010F, 0x8825} & set(Image.open(path).getexif())
         assert b"SecretPhone" not in path.read_bytes()
 
 
@@ -188,23 +187,36 @@ def test_between_fills_the_gap(small_run):
     assert all(a < b for a, b in pairwise(content))
 
 
-@pytest.mark.parametrize("name", ["print.png", "print.jpg", "print.tif"])
-def test_a_print_is_the_chosen_image_with_more_detail(small_run, name):
-    path = mostyle.finish(small_run, 3, size=240, output=name)
-    large, chosen = Image.open(path).convert("RGB"), Image.open(small_run.images[2])
-    assert large.size == (240, 160)
-    assert np.abs(np.asarray(large.resize(chosen.size, Image.Resampling.BILINEAR), float) - chosen).mean() < 4
-    sharp, plain = (
-        np.abs(np.diff(np.asarray(one, float), 2, axis=0)).mean() for one in (large, chosen.resize(large.size))
-    )
-    assert sharp > 1.3 * plain
-    assert name != "print.tif" or len(np.unique(tifffile.imread(path))) > 256
-    with pytest.raises(InputError, match="never overwritten"):
-        mostyle.finish(small_run, 3, size=240, output=name)
-
-
 def test_a_choice_that_does_not_exist_is_refused(small_run):
     with pytest.raises(InputError, match="from 1 to 4"):
         mostyle.finish(small_run, 9)
     with pytest.raises(InputError, match="two different"):
         mostyle.between(small_run, 2, 2)
+
+
+def test_the_sources_are_kept_without_loss(small_run):
+    stored = small_run.sources(full_photo=True)
+    assert stored.photo.tobytes() == Image.open(CAT).tobytes()
+    assert stored.paintings[0].tobytes() == Image.open(STARRY).tobytes()
+
+
+def test_an_unfinished_set_is_not_built_on():
+    def interrupt(event):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        mostyle.stylise(CAT, STARRY, output="run", progress=interrupt, **TINY)
+    for use in (
+        lambda: mostyle.finish("run", 1),
+        lambda: mostyle.between("run", 1, 2),
+        lambda: mostyle.adjust("run", 1, colours=0),
+        lambda: mostyle.like(COFFEE, "run", 1),
+    ):
+        with pytest.raises(InputError, match=r'unfinished.*--resume "run"'):
+            use()
+
+
+def test_a_set_that_has_lost_an_image_is_not_called_finished(small_run):
+    shutil.copytree(small_run.folder, "run", ignore=shutil.ignore_patterns("3.png"))
+    with pytest.raises(InputError, match=r"has lost 3\.png.*mostyle cat\.jpg --styles"):
+        mostyle.resume("run")

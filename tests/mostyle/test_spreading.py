@@ -73,7 +73,7 @@ def test_holding_brings_an_image_to_its_aim():
     weights = torch.tensor([[0.1, 0.9]])
     distances = respond(weights, 3)
     for _ in range(40):
-        weights = holding_weights(weights, distances, aim)
+        weights = holding_weights(weights, distances, aim, is_last_size=True)
         distances = distances.lerp(respond(weights, 3), 0.5)
     torch.testing.assert_close(distances, aim, atol=0.01, rtol=0)
 

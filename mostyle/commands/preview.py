@@ -1,0 +1,84 @@
+"""`mostyle preview PHOTO FOLDER`: one sheet of the photo in many paintings."""
+
+from collections import deque
+from math import ceil, sqrt
+from pathlib import Path
+
+import torch
+from PIL import Image, ImageOps
+
+import assets
+from core.app.errors import InputError
+from core.app.files import Place, fresh_file, require_new_file
+from core.app.progress import Listener, Progress, counted, silent
+from mostyle.commands.folders import pictures_in
+from mostyle.commands.inputs import read_photo, read_visible
+from mostyle.commands.resources import load_networks
+from mostyle.engine.optimiser import Networks, Optimiser
+from mostyle.engine.schedule import set_stages
+from mostyle.engine.state import aimed_state
+from mostyle.io.pictures import fitted_size, flattened, reduced, resized
+from mostyle.io.writing import format_of, write_picture
+from mostyle.runs.sources import Sources
+from mostyle.runs.tensors import scene_of, to_picture
+from mostyle.settings import MAX_PREVIEWS, Settings
+from mostyle.views.sheet import contact_sheet
+
+_SIZE = 352
+_STRENGTH = 0.6  # a painting shows fully, and the subject is still there
+_SWATCH = 0.18  # of the long side: the painting in the corner of its preview
+
+
+def preview(
+    photo: Place,
+    paintings: Place | None = None,
+    *,
+    output: Place | None = None,
+    device: str = "auto",
+    progress: Listener = silent,
+) -> Path:
+    """Make one sheet of the photo in each painting of a folder, or else in the bundled ones.
+
+    A bad painting is reported, and the rest go on. A stop keeps the sheet so far.
+    """
+    settings = Settings(size=_SIZE, quality="draft", strength=_STRENGTH)
+    files = list(assets.STYLES.values()) if paintings is None else pictures_in(Path(paintings), progress)
+    if len(files) > MAX_PREVIEWS:
+        raise InputError(f"{paintings} holds {len(files)} pictures. Give a folder of at most {MAX_PREVIEWS}.")
+    path = fresh_file(f"{Path(photo).stem[:100]}-preview", ".png") if output is None else Path(output)
+    format_of(path)
+    require_new_file(path, 2e7)
+    picture = read_photo(Path(photo), settings, progress)
+    picture = resized(picture, fitted_size(picture.size, _SIZE))
+    networks = load_networks(settings.quality, None, device)
+
+    previews = {"The photo": picture}
+    try:
+        for file in counted(files, progress, "Painting"):
+            try:
+                previews[file.name] = _painted(picture, read_visible(file, progress, 2 * _SIZE), settings, networks)
+            except InputError as error:
+                progress(Progress(f"Skipped {file.name}: {error}", notice=True))
+    except KeyboardInterrupt:
+        _write_sheet(path, previews)
+        raise KeyboardInterrupt(f"The previews so far are in {path}.") from None
+    if len(previews) == 1:
+        raise InputError(f"No picture in {paintings} could be read. Give a folder of paintings.")
+    _write_sheet(path, previews)
+    return path
+
+
+def _painted(photo: Image.Image, painting: Image.Image, settings: Settings, networks: Networks) -> Image.Image:
+    scene = scene_of(Sources(photo, [painting], None, [None]), settings, networks.thin.device)
+    start = aimed_state(scene, set_stages(scene.size, settings), torch.ones(1), _STRENGTH)
+    (state,) = deque(Optimiser(networks, scene).run(start), maxlen=1)
+    picture = to_picture(torch.cat([state.images, scene.opacity(scene.size)], 1)[0])
+    swatch = ImageOps.expand(flattened(reduced(painting, round(_SWATCH * _SIZE))), 2, "white")
+    picture.paste(swatch, (0, picture.height - swatch.height))
+    return picture
+
+
+def _write_sheet(path: Path, previews: dict[str, Image.Image]) -> None:
+    require_new_file(path, 0)
+    columns = max(4, ceil(sqrt(len(previews))))
+    write_picture(path, contact_sheet(list(previews.values()), list(previews), columns))
