@@ -45,18 +45,24 @@ class Mostyle:
     """Drafts, so that the work round the painting shows."""
 
     def __init__(self, folder: Path, scale: int) -> None:
-        self.photo, self.size, self.print_size = chosen.photo, round(512 * scale**0.5), round(800 * scale**0.5)
+        self.photo, self.size, self.print_size = chosen.photo, round(512 * scale**0.5), round(2000 * scale**0.5)
         if scale > 1:
             photo, self.photo = read_picture(chosen.photo), folder / "large.jpg"
             photo.resize(fitted_size(photo.size, max(photo.size) * scale**0.5)).save(self.photo, quality=90)
         (photos := folder / "photos").mkdir()
         for k in range(2 * scale):
             shutil.copyfile(chosen.photo, photos / f"{k}{chosen.photo.suffix}")
+        (paintings := folder / "paintings").mkdir()
+        for k in range(5 * scale):
+            shutil.copyfile(chosen.painting, paintings / f"{k}{chosen.painting.suffix}")
         draft = {"styles": chosen.painting, "quality": "draft"}
         self.features = [
             feature("a set", "stylise", self.photo, **draft, size=self.size, output="run"),
             feature("between", "between", "run", 2, 3, output="more"),
             feature("finish", "finish", "run", 3, size=self.print_size, output="print.png"),
+            feature("adjust", "adjust", "run", 3, variations=1, colours=0.5, output="adjusted"),
+            Feature("like", "like", [photos, "--like", "run", 3, "--size", 512], [photos, "run", 3], {"size": 512}),
+            feature("preview", "preview", self.photo, paintings),
             feature("a folder", "stylise_folder", photos, **draft, size=96, output="sets"),
         ]
 

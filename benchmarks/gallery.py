@@ -45,6 +45,26 @@ with tempfile.TemporaryDirectory() as scratch:
         target / "between.jpg", quality=88
     )
 
-    large = Image.open(mostyle.finish(ramp, 4, size=1024))
-    halves = [one.crop((250, 170, 762, 510)) for one in (Image.open(ramp.images[3]).resize(large.size), large)]
-    contact_sheet(halves, ["Image 4, merely enlarged", "mostyle finish"]).save(target / "finish.jpg", quality=88)
+    large = Image.open(mostyle.finish(ramp, 4, size="30x20cm"))
+    plain = Image.open(ramp.images[3]).resize(large.size, Image.Resampling.LANCZOS)
+    crops = [one.crop((1150, 640, 1662, 1020)) for one in (plain, large)]
+    contact_sheet(crops, ["Image 4, merely enlarged", "mostyle finish"]).save(target / "finish.jpg", quality=88)
+    Image.open(mostyle.finish(ramp, 4, size="40x40cm", proof=True)).save(target / "proof.jpg", quality=85)
+    mostyle.preview(coffee, output=work / "preview.png")
+    Image.open(work / "preview.png").save(target / "preview.jpg", quality=88)
+
+    eyes = Image.new("L", (451, 300))
+    ImageDraw.Draw(eyes).ellipse((115, 70, 365, 275), 255)
+    eyes.save(work / "face.png")
+    adjustments = {
+        "--region face.png 2": {"region": (work / "face.png", 2)},
+        "--colours 0.5": {"colours": 0.5},
+        "--colours 0": {"colours": 0},
+        "--variations 2": {"variations": 2},
+    }
+    shown = [(ramp.images[3], "Image 4")]
+    for caption, one in adjustments.items():
+        shown += [(path, caption) for path in mostyle.adjust(ramp, 4, **one).images]
+    sheet = contact_sheet([Image.open(path) for path, _ in shown], [caption for _, caption in shown])
+    sheet.save(target / "adjust.jpg", quality=85)
+    Image.open(mostyle.like(cat.parent, ramp, 4, output=work / "series").sheet).save(target / "series.jpg", quality=88)

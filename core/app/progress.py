@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -39,19 +40,42 @@ def silent(event: Progress) -> None:
     """The listener that shows nothing."""
 
 
-def part_of(listener: Listener, done: int, count: int, message: str) -> Listener:
-    """For one of `count` jobs of about equal length, after `done` of them. It reports on them all."""
-    start = time.monotonic()
+class Jobs:
+    """One report on several jobs of about equal length, which may run side by side. `ending` stops them all."""
 
-    def relay(event: Progress) -> None:
-        if not event.notice:
-            left = event.seconds_left
-            if left is not None:
-                left += (count - done - 1) * (time.monotonic() - start + left)
-            event = replace(event, message=message, fraction=(done + event.fraction) / count, seconds_left=left)
-        listener(event)
+    def __init__(self, listener: Listener, count: int, noun: str) -> None:
+        self.ending = Event()
+        self._listener = listener
+        self._noun = noun
+        self._count = count
+        self._fractions = dict.fromkeys(range(count), 0.0)
+        self._lock = Lock()
+        self._start = time.monotonic()
 
-    return relay
+    def listener(self, job: int) -> Listener:
+        def relay(event: Progress) -> None:
+            if self.ending.is_set():
+                raise KeyboardInterrupt
+            with self._lock:
+                if not event.notice:
+                    self._fractions[job] = event.fraction
+                    event = self._overall(event)
+                self._listener(event)
+
+        return relay
+
+    def drop(self, job: int) -> None:
+        """For one that was already done, or has failed: it says nothing of the time left."""
+        with self._lock:
+            del self._fractions[job]
+
+    def _overall(self, event: Progress) -> Progress:
+        count = self._count
+        worked = sum(self._fractions.values())
+        left = len(self._fractions) - worked
+        seconds = (time.monotonic() - self._start) * left / worked if worked else None
+        message = f"{self._noun} {min(int(count - left) + 1, count)} of {count}"
+        return replace(event, message=message, fraction=1 - left / count, seconds_left=seconds)
 
 
 def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]:

@@ -65,7 +65,6 @@ def adjust(
     for mask, other in regions:
         patchwork = patchwork.joined(_reference(parent, other), _mask(parent, mask, progress))
     local = patchwork.local(chosen.strength) if regions else parent.scene.local
-    scene = replace(parent.scene, settings=settings, local=local)
     mix = patchwork.mix if regions else torch.tensor(chosen.mix)
 
     with parent.new_folder(output, f"adjusted-{Path(chosen.file).stem}", settings.p) as folder:
@@ -85,12 +84,13 @@ def adjust(
         if not opened.references:
             for reference in references:
                 write_picture(child.reference_file(reference), to_picture(parent.painted(reference)[0]))
-        state = _held(Optimiser(parent.networks, scene), patchwork.image, mix, chosen)
+        job = parent.job(child, progress)
+        state = _held(job.optimiser, patchwork.image, mix, chosen)
         if variations is not None:
-            state = _varied(state, scene, chosen.strength)
+            state = _varied(state, job.scene, chosen.strength)
         elif regions:
-            state = replace(state, stages=region_stages(scene.size, settings), movable=patchwork.seams)
-        return parent.paint(child, state, progress)
+            state = replace(state, stages=region_stages(job.scene.size, settings), movable=patchwork.seams)
+        return job.begin_at(state)
 
 
 def _settings(own: Settings, colours: float | None, variations: int | None, seed: int | None) -> Settings:

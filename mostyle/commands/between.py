@@ -9,10 +9,10 @@ from core.app.errors import InputError
 from core.app.files import Place
 from core.app.progress import Listener, silent
 from mostyle.commands.parents import Parent
-from mostyle.engine.schedule import between_stages
 from mostyle.engine.state import State, held_state
 from mostyle.runs.run import Result, Run
 from mostyle.runs.series import open_choice
+from mostyle.runs.sets import SetJob
 from mostyle.settings import BETWEEN_P
 
 
@@ -45,19 +45,19 @@ def between(
             results=[],
             finished=False,
         )
-        return parent.paint(child, _state_between(parent, [one, other], p), progress)
+        job = parent.job(child, progress)
+        return job.begin_at(_state_between(job, torch.cat([parent.painted(one), parent.painted(other)]), [one, other]))
 
 
-def _state_between(parent: Parent, ends: list[Result], p: int) -> State:
+def _state_between(job: SetJob, images: Tensor, ends: list[Result]) -> State:
     """Mixtures at even steps from one end to the other. The ends are measured anew: their run may be an older one."""
+    p = job.run.settings.p
 
     def steps(pair: Tensor) -> Tensor:
         return torch.stack([pair[0].lerp(pair[1], step / (p + 1)) for step in range(1, p + 1)])
 
-    images = torch.cat([parent.painted(end) for end in ends])
     mixes = torch.tensor([end.mix for end in ends])
     weights = torch.tensor([end.weights for end in ends])
-    aims = steps(parent.optimiser.distances(images, mixes))
-    stages = between_stages(parent.scene.size, parent.run.settings)
-    state = held_state(stages, steps(images), steps(mixes), steps(weights), aims)
+    aims = steps(job.optimiser.distances(images, mixes))
+    state = held_state(job.stages, steps(images), steps(mixes), steps(weights), aims)
     return replace(state, strengths=steps(torch.tensor([end.strength for end in ends])))

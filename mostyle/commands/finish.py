@@ -8,7 +8,7 @@ from core.app.device import choose_device
 from core.app.errors import InputError, require_choice
 from core.app.files import Place, fresh_file, require_new_file
 from core.app.memory import keep_freed_memory
-from core.app.progress import Listener, Progress, part_of, silent
+from core.app.progress import Jobs, Listener, Progress, silent
 from mostyle.commands.inputs import look_alike
 from mostyle.io.pictures import flattened, read_picture
 from mostyle.io.writing import format_of, write_picture
@@ -107,12 +107,14 @@ def _finish_series(series: Series, order: _Order, output: Place | None, progress
     folder = series.folder / "prints" if output is None else Path(output)
     if folder.suffix.lower().lstrip(".") in PRINT_FORMATS:
         raise InputError(f"{folder} names a file, and {series.folder} is a series. Give a folder, and --format.")
-    for done, run in enumerate(runs):
+    jobs = Jobs(progress, len(runs), "Print")
+    for number, run in enumerate(runs):
         path = order.path(folder, run.folder.name)
-        relay = part_of(progress, done, len(runs), f"Print {done + 1} of {len(runs)}")
+        relay = jobs.listener(number)
         job = order.job(run, run.result(1), relay, turn=True)
         if path.exists() and look_alike(flattened(read_picture(path, most=TILE)), job.overview(), _COMPARED_AT):
             progress(Progress(f"{path} is already there.", notice=True))
+            jobs.drop(number)
         else:
             require_new_file(path, 0)
             order.fulfil(job, path, relay)

@@ -6,20 +6,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from core.app.device import choose_device
 from core.app.errors import InputError
 from core.app.files import Place, new_run_folder, require_new_file, visible_files
-from core.app.progress import Listener, Progress, part_of, silent
+from core.app.progress import Jobs, Listener, Progress, silent
 from core.app.records import RECORD
 from core.app.torchrun import process_count, process_rank
 from mostyle.commands.inputs import read_styles
 from mostyle.commands.resources import load_networks
 from mostyle.commands.stylise import Recipe
+from mostyle.engine.workers import Workers
 from mostyle.io.pictures import RAW_SUFFIXES, SUFFIXES
 from mostyle.runs.run import Run, open_run
 from mostyle.runs.series import RESERVED_NAMES, begin_series
 from mostyle.settings import Settings
 
 _NAMED_AT_MOST = 8
+_PHOTOS_AT_ONCE = 4  # each takes about half a gigabyte
 
 
 @dataclass(frozen=True)
@@ -127,16 +130,31 @@ def _paint_each(
         recipe = recipe.continuing(run)
         recipe.require_begun_in(run, photo)
 
-    for done, (photo, folder) in enumerate(own):
-        relay = part_of(progress, done, len(own), f"Photo {done + 1} of {len(own)}")
+    jobs = Jobs(progress, len(own), "Photo")
+
+    def paint(number: int) -> Run | InputError:
+        photo, folder = own[number]
+        relay = jobs.listener(number)
         try:
             run = recipe.resume(folder, relay) if photo in begun else recipe.paint(photo, folder, relay)
             on_finished(run)
-            batch.runs.append(run)
         except InputError as error:
-            batch.failures.append(str(error))
-            progress(Progress(f"Skipped {photo.name}: {error}", notice=True))
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(
-                f'The images so far are kept. To continue, repeat the command with: -o "{batch.folder}" --resume'
-            ) from None
+            relay(Progress(f"Skipped {photo.name}: {error}", notice=True))
+            jobs.drop(number)
+            return error
+        if photo in begun:
+            jobs.drop(number)
+        return run
+
+    # One image keeps only one core busy, so several photos are then painted at once.
+    at_once = min(len(own), _PHOTOS_AT_ONCE) if recipe.settings.p == 1 else 1
+    try:
+        for made in Workers(choose_device(recipe.device), at_once or 1).map(paint, range(len(own)), jobs.ending):
+            if isinstance(made, Run):
+                batch.runs.append(made)
+            else:
+                batch.failures.append(str(made))
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(
+            f'The images so far are kept. To continue, repeat the command with: -o "{batch.folder}" --resume'
+        ) from None

@@ -12,10 +12,8 @@ from core.app.files import Place, replacing
 from core.app.progress import Listener, silent
 from mostyle.commands.resources import load_networks, require_resources
 from mostyle.engine.pixels import luminance
-from mostyle.engine.state import State
 from mostyle.io.pictures import read_picture, resized
 from mostyle.io.writing import write_picture
-from mostyle.runs.checkpoint import save_state
 from mostyle.runs.run import Result, Run
 from mostyle.runs.sets import SetJob
 from mostyle.runs.starting import starting
@@ -55,7 +53,5 @@ class Parent:
             write_picture(folder / "photo.png", self.sources.photo)
             yield folder
 
-    def paint(self, child: Run, state: State, progress: Listener) -> Run:
-        save_state(child.checkpoint, state)
-        child.save()
-        return SetJob(child, self.sources, self.networks, progress).complete()
+    def job(self, child: Run, progress: Listener) -> SetJob:
+        return SetJob(child, self.sources, self.networks, progress)

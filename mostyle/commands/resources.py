@@ -16,7 +16,7 @@ from mostyle.features.network import Network
 from mostyle.features.thin import thin_layers
 from mostyle.features.vgg import vgg_layers
 
-# Bytes, as measured
+# Bytes; together they come to a little more than the measured peaks
 _FIXED = 3e8
 _IMAGE_PIXEL = 110  # each image, with Adam's two maps, before and after a round
 _SHARED_PIXEL = 130  # the photo, the paintings and the masks, at two sizes

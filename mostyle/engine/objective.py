@@ -37,7 +37,7 @@ class View:
         self.has_moments = bool(level.moment_layers) and self.size == level.size  # they are of a whole image
         reference = level.reference(mix)
         rows = level.see(cut(reference.photo), LAYERS[-1]).rows
-        self.content = Content(self.tuning.content_contrast * rows, level.emphasis, cell_means(cut(level.importance)))
+        self.content = Content(rows, level.emphasis, cell_means(cut(level.importance)))
         territories = [reference.territories.get(style, 1) if divided else 1 for style in range(len(level.styles))]
         styles = list(zip(level.styles, territories, strict=True))
         self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]

@@ -59,6 +59,8 @@ EFFORTS = {
         Effort(6, 4, 0.015),
     ),
 }
+_VARIATION_ROUNDS = 0.55  # of a set's; with fewer, the marks stay soft
+_SEAM_ROUNDS = 0.5
 _VARIED_FROM = 96  # the least long side from which a variation is painted anew; smaller sizes hold the composition
 
 
@@ -85,11 +87,11 @@ def between_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
 def region_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
     """Only a seam is painted, at the last size."""
     last = set_stages(size, settings)[-1]
-    return (replace(last, rounds=max(2, last.rounds * 3 // 4)),)
+    return (replace(last, rounds=max(2, round(last.rounds * _SEAM_ROUNDS))),)
 
 
 def variation_stages(size: Size, settings: Settings) -> tuple[Stage, ...]:
     """The finer sizes, in fewer rounds, since the weights are known."""
     stages = set_stages(size, settings)
     finer = [stage for stage in stages if max(stage.size) >= _VARIED_FROM] or stages[-1:]
-    return tuple(replace(stage, rounds=ceil(stage.rounds * 0.6)) for stage in finer)
+    return tuple(replace(stage, rounds=ceil(stage.rounds * _VARIATION_ROUNDS)) for stage in finer)

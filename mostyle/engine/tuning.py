@@ -14,8 +14,6 @@ class Tuning:
     lines: float = 1.0
     # The most that the tint stretches any direction of colour. More turns a sky's gradient into a stain.
     most_contrast: float = 1.5
-    # The photo's features are raised by this. An image between them and a painting's is a mean of two, and duller.
-    content_contrast: float = 1.08
     # The content's weight falls with this power of the size: the composition holds, and strokes replace fine texture.
     composition: float = 0.6
     # The content's extra weight on faces. Enough to keep the eyes and mouth, and too little to leave them a photo.

@@ -4,11 +4,12 @@ torch would split each small operation over all cores and wait for the slowest. 
 takes a third less time, and another program on one core slows only that core's image.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from math import ceil, prod
-from threading import Barrier
+from threading import Barrier, Event
 from typing import TypeVar
 
 import torch
@@ -32,12 +33,23 @@ class Workers:
         self.count = worker_count(device, images)
         self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """In order, and with gradients off."""
+    def map(self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None) -> Iterator[R]:
+        """In order, and with gradients off. After an error or a stop, `ending` is set and running work is awaited."""
         work = torch.no_grad()(work)
         if self.count == 1:
-            return map(work, items)
-        return _pool(self.count, torch.get_num_threads()).map(work, items)
+            yield from map(work, items)
+            return
+        pool = _pool(self.count, torch.get_num_threads())
+        futures = deque(pool.submit(work, item) for item in items)
+        try:
+            while futures:
+                yield futures[0].result()
+                futures.popleft()
+        finally:
+            running = [future for future in futures if not future.cancel()]
+            if ending:
+                ending.set()
+            wait(running)
 
     def batches(self, images: list[int], size: Size) -> list[list[int]]:
         for_each_worker = max(ceil(len(images) / self.count), ceil(_LEAST_BATCH_PIXELS / prod(size)))

@@ -12,7 +12,8 @@ from torch import Tensor
 from mostyle.losses.pull import Pull
 
 _SEARCH_LENGTH = 43  # principal components searched; the search adds five numbers, and 48 fill whole vector registers
-_CPU_QUERIES, _GPU_QUERIES = 256, 16384  # searched at once; on a CPU their scores then stay in the cache
+_CPU_SCORES, _GPU_SCORES = 2**20, 2**26  # computed at once; on a CPU they then stay in the cache
+_LEAST_QUERIES = 32
 _SURVEYED = 512  # queries from which it is judged how far the image lacks each key
 _LEAST_VARIANCE = 0.05  # for a painting of one colour
 _ROUNDING = 0.02  # of the variance: below this squared error a match pulls like a spring, and above it with even force
@@ -77,9 +78,14 @@ def _minus_half_square(rows: Tensor) -> Tensor:
 
 def best_products(queries: Tensor, keys: Tensor) -> Tensor:
     """For each query, the index of the key with which its product is largest."""
-    if queries.device.type != "cpu":
-        return torch.cat([(part @ keys.T).argmax(1) for part in queries.split(_GPU_QUERIES)])
-    # The same as a 1 x 1 convolution and a pooling, which a CPU does in half the time.
+    on_cpu = queries.device.type == "cpu"
+    count = max((_CPU_SCORES if on_cpu else _GPU_SCORES) // len(keys), _LEAST_QUERIES)
+    best = queries.new_empty(len(queries), dtype=torch.long)  # filled in place, or small results would split the heap
     key_map = keys[None, :, None].permute(0, 3, 1, 2)
-    scores = (F.conv2d(key_map, part[..., None, None]) for part in queries.split(_CPU_QUERIES))
-    return torch.cat([F.adaptive_max_pool2d(one, 1, return_indices=True)[1].flatten() for one in scores])
+    for part, found in zip(queries.split(count), best.split(count), strict=True):
+        if on_cpu:  # the same as a 1 x 1 convolution and a pooling, which a CPU does in half the time
+            scores = F.conv2d(key_map, part[..., None, None])
+            found.copy_(F.adaptive_max_pool2d(scores, 1, return_indices=True)[1].flatten())
+        else:
+            found.copy_((part @ keys.T).argmax(1))
+    return best

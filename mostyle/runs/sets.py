@@ -7,7 +7,7 @@ from mostyle.engine.optimiser import Networks, Optimiser
 from mostyle.engine.roles import assign_mixes
 from mostyle.engine.schedule import between_stages, set_stages
 from mostyle.engine.state import State, aimed_state, first_state
-from mostyle.runs.checkpoint import load_state
+from mostyle.runs.checkpoint import load_state, save_state
 from mostyle.runs.driver import Driver, Pace
 from mostyle.runs.outputs import Outputs
 from mostyle.runs.run import Run
@@ -27,6 +27,12 @@ class SetJob:
         self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings)
         self.pace = Pace(progress, "Painting", run.folder)
         self.optimiser = Optimiser(networks, self.scene, self.pace.tick)
+
+    def begin_at(self, state: State) -> Run:
+        """For a run that starts from another's images."""
+        save_state(self.run.checkpoint, state)
+        self.run.save()
+        return self.complete()
 
     def complete(self) -> Run:
         run = self.run

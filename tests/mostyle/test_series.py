@@ -81,3 +81,19 @@ def test_a_preview_shows_each_painting_and_names_a_bad_one():
         Path(f"paintings/{number}.jpg").touch()
     with pytest.raises(InputError, match="at most 50"):
         mostyle.preview(CAT, "paintings")
+
+
+def test_a_stop_reaches_every_photo_and_the_series_goes_on(photos):
+    def interrupt(event):
+        if event.fraction > 0.3:
+            raise KeyboardInterrupt
+
+    options = {"strength": 0.8, "size": 128, "quality": "draft"}
+    with pytest.raises(KeyboardInterrupt, match='-o "out" --resume'):
+        mostyle.stylise_folder(photos, STARRY, output="out", progress=interrupt, **options)
+    assert not list(Path("out").rglob(".run-lock"))
+    with pytest.raises(InputError, match="unfinished"):
+        mostyle.finish("out")
+    resumed = mostyle.stylise_folder(photos, STARRY, output="out", resume=True, **options)
+    whole = mostyle.stylise_folder(photos, STARRY, **options)
+    assert [path.read_bytes() for path in resumed.images] == [path.read_bytes() for path in whole.images]
