@@ -67,4 +67,4 @@ with tempfile.TemporaryDirectory() as scratch:
         shown += [(path, caption) for path in mostyle.adjust(ramp, 4, **one).images]
     sheet = contact_sheet([Image.open(path) for path, _ in shown], [caption for _, caption in shown])
     sheet.save(target / "adjust.jpg", quality=85)
-    Image.open(mostyle.like(cat.parent, ramp, 4, output=work / "series").sheet).save(target / "series.jpg", quality=88)
+    Image.open(mostyle.like(cat.parent, ramp, 3, output=work / "series").sheet).save(target / "series.jpg", quality=88)

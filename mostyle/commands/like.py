@@ -3,13 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from core.app.files import Place
 from core.app.progress import Listener, Progress, silent
 from mostyle.commands.folders import Batch, paint_series
 from mostyle.commands.inputs import Paintings
-from mostyle.commands.parents import Parent
 from mostyle.commands.stylise import Recipe
 from mostyle.runs.run import Run
 from mostyle.runs.series import open_choice
@@ -42,10 +39,7 @@ def like(
             Progress(f"The masks and regions of {opened.folder} belong to its photo, and are not used.", notice=True)
         )
 
-    parent = Parent(opened, device, weights)
-    # Measured anew, since the run may be an older one
-    distances = parent.optimiser.distances(parent.painted(chosen), torch.tensor([chosen.mix]))[0]
-    paintings = Paintings([Path(name) for name in opened.styles], parent.sources.paintings)
-    look = replace(chosen, distances=distances.tolist())
+    paintings = Paintings([Path(name) for name in opened.styles], opened.sources().paintings)
+    look = chosen if opened.format_version > 1 else replace(chosen, distances=[])  # format 1 had another scale
     recipe = Recipe(paintings, settings, like=look, device=device, weights=weights)
     return paint_series(Path(photos), recipe, output, resume, progress)

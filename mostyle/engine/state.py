@@ -81,10 +81,13 @@ def held_state(stages: tuple[Stage, ...], images: Tensor, mixes: Tensor, weights
 def aimed_state(
     scene: Scene, stages: tuple[Stage, ...], mix: Tensor, strength: float, distance: float | None = None
 ) -> State:
-    """One image with no set round it. It should end at `distance` from the photo, or else where a set's would."""
+    """One image with no set round it, held at the distance from the photo that its strength has in an average set.
+
+    `distance` is that of an image in the same paintings. It also depends on its own photo, so it counts half.
+    """
     weights, aims = _usual(scene, mix, strength)
     if distance is not None:
-        aims[0, 0] = distance
+        aims[0, 0] = (aims[0, 0] + distance) / 2
     first = first_state(scene, stages, mix[None])
     return with_leaders(replace(first, weights=weights, aims=aims, strengths=torch.tensor([strength])), scene)
 

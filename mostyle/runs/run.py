@@ -47,6 +47,7 @@ class Run:
     adjustments: list[str] = field(default_factory=list)  # the words of `mostyle adjust`, if that made this run
     references: list[Result] = field(default_factory=list)  # the set that adjusting began from; it lies in sources
     local: bool = False  # regions have strengths of their own, in `local_file`
+    format_version: int = FORMAT_VERSION  # that of the record that was read
 
     @property
     def images(self) -> list[Path]:
@@ -111,8 +112,9 @@ class Run:
         return shlex.join(words)
 
     def save(self) -> None:
+        self.format_version = FORMAT_VERSION
         content = asdict(self)
-        del content["folder"]
+        del content["folder"], content["format_version"]
         write_record(self.folder, "mostyle", FORMAT_VERSION, content)
 
     def sources(self, full_photo: bool = False) -> Sources:
@@ -125,7 +127,7 @@ def open_run(folder: Place | Run) -> Run:
     if isinstance(folder, Run):
         folder = folder.folder
     with read_record(Path(folder), "mostyle", FORMAT_VERSION) as record:
-        content = {key: value for key, value in record.items() if not key.startswith("format")}
+        content = {key: value for key, value in record.items() if key != "format"}
         content["settings"] = Settings(**record["settings"])
         for key in ("results", "references"):
             content[key] = [Result(**{**result, "file": f"{k}.png"}) for k, result in enumerate(record.get(key, []), 1)]

@@ -57,7 +57,8 @@ class SetJob:
             return load_state(run.checkpoint, self.optimiser, self.stages)
         if run.like is not None:
             like = run.like
-            return aimed_state(self.scene, self.stages, torch.tensor(like.mix), like.strength, like.distances[0])
+            distance = like.distances[0] if like.distances else None
+            return aimed_state(self.scene, self.stages, torch.tensor(like.mix), like.strength, distance)
         mixes = assign_mixes(settings.p, len(run.styles), settings.styles_only)
         if settings.strength is not None:
             return aimed_state(self.scene, self.stages, mixes[0], settings.strength)

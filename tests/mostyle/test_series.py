@@ -28,7 +28,8 @@ def test_a_look_carries_over_to_another_photo(small_run, number):
     assert series.images == [Path("coffee-series/coffee.png")]
     assert Image.open(series.images[0]).size == (128, 85)
     assert (made.mix, made.strength) == (chosen.mix, chosen.strength)
-    assert made.distances[0] == pytest.approx(chosen.distances[0], abs=0.08)
+    own_set = mostyle.stylise(COFFEE, STARRY, size=128, p=4)
+    assert made.distances[0] == pytest.approx(own_set.result(number).distances[0], abs=0.08)
 
 
 def test_a_strength_needs_no_set():

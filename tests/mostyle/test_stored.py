@@ -35,6 +35,8 @@ def test_it_opens_resumes_and_gives_more(name):
     middle = pixels(mostyle.between(run, 1, 2, p=1).images[0])
     assert np.abs(middle - np.mean(ends, 0)).mean() < np.abs(ends[0] - ends[1]).mean()
     assert Image.open(mostyle.finish(run, 2, size=240)).width == 240
+    assert np.array_equal(pixels(mostyle.adjust(run, 2, colours=1).images[0]), ends[1])
+    assert mostyle.like(assets.PHOTOS["coffee"], run, 2).runs[0].results[0].mix == run.result(2).mix
 
 
 def test_an_unfinished_set_of_format_1_goes_on_from_its_images():
