@@ -36,9 +36,19 @@ def require_memory(needed: float, job: str, remedy: str, device: "torch.device |
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Fetching each from the kernel anew costs a sixth of a network's step."""
+    """Have glibc reuse large blocks. Fetching each from the kernel anew costs a sixth of a network's step.
+
+    All threads share one heap, or each would keep its own blocks.
+    """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**27)
         libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(arena_max, 1)
+
+
+def release_freed_memory() -> None:
+    """Give back what `keep_freed_memory` has kept, before work whose blocks have other sizes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
@@ -14,6 +13,7 @@ from PIL import Image, ImageChops
 import assets
 from core.app.errors import InputError, require_range
 from core.app.files import Place, as_paths
+from core.app.memory import keep_freed_memory
 from core.app.progress import Listener
 from mostyle.io.pictures import fitted_size, flattened, read_picture
 from mostyle.runs.sources import Sources
@@ -33,8 +33,8 @@ def read_styles(styles: Place | Sequence[Place], settings: Settings, progress: L
     require_range("The number of styles", len(paths), 1, MAX_STYLES)
     if settings.styles_only and len(paths) == 1:
         raise InputError("With --styles-only the styles compete with each other. Give at least two.")
-    with ThreadPoolExecutor(2) as pool:
-        pictures = list(pool.map(lambda path: read_visible(path, progress), paths))
+    keep_freed_memory()  # before a decoder starts its threads
+    pictures = [read_visible(path, progress) for path in paths]
     for (first, a), (second, b) in combinations(zip(paths, pictures, strict=True), 2):
         if look_alike(a, b):
             raise InputError(f"{first} and {second} are the same picture. Give each style once.")

@@ -119,5 +119,5 @@ class Objective:
             matches = view.matches(seen, style)
             scale = view.nearest_scale(style)
             self.distances[:, 1 + style] = scale * matches.distances() + moments[style]
-            pull += matches.pull(scale * self.style_weights[:, style])
+            matches.add_to(pull, scale * self.style_weights[:, style])
         return pull

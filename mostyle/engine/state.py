@@ -44,6 +44,10 @@ class State:
         return [(stage, number) for stage in self.stages for number in range(stage.rounds)][self.done :]
 
     @property
+    def is_between_stages(self) -> bool:
+        return all(number == 0 for _, number in self.rounds_left[:1])
+
+    @property
     def places(self) -> Tensor:
         """Each image's strength: the one that it was given, or else its rank so far."""
         return ranked_strengths(self.distances[:, 0], self.mixes) if self.strengths is None else self.strengths

@@ -29,9 +29,9 @@ class Matches:
         """`(n,)`."""
         return (self.gaps * self.region).sum((1, 2))
 
-    def pull(self, slopes: Tensor) -> Pull:
-        """Has the gradient of `slopes @ distances`, where the rows were matched."""
-        return Pull.towards(self.targets, slopes.view(-1, 1, 1) * self.region / self.gaps)
+    def add_to(self, pull: Pull, slopes: Tensor) -> None:
+        """Add the gradient of `slopes @ distances`, as it is where the rows were matched."""
+        pull.add(self.targets, slopes.view(-1, 1, 1) * self.region / self.gaps)
 
 
 class NearestFeatures:

@@ -8,18 +8,20 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Pull:
-    """A weighted squared distance from rows to fixed targets. Both fields broadcast against `(n, cells, length)`."""
+    """A weighted squared distance from rows to fixed targets. Both fields are `(n, cells, length)`."""
 
     stiffness: Tensor
     offset: Tensor
 
     @staticmethod
     def towards(targets: Tensor, stiffness: Tensor) -> "Pull":
-        stiffness = stiffness.to(targets.dtype)
-        return Pull(stiffness, -stiffness * targets)
+        return Pull(stiffness, (stiffness * targets).neg_())
 
-    def __add__(self, other: "Pull") -> "Pull":
-        return Pull(self.stiffness + other.stiffness, self.offset + other.offset)
+    def add(self, targets: Tensor, stiffness: Tensor) -> None:
+        """In place: these are among the largest tensors of a step."""
+        stiffness = stiffness.to(targets.dtype)
+        self.stiffness.add_(stiffness)
+        self.offset.addcmul_(stiffness, targets, value=-1)
 
     def gradient(self, rows: Tensor) -> Tensor:
         return torch.addcmul(self.offset, self.stiffness, rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from core.app.memory import release_freed_memory
 from core.app.progress import Listener, Progress
 from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.state import State
@@ -54,6 +55,8 @@ class Driver:
         try:
             for state in self.optimiser.run(self.state):
                 self.state = state
+                if state.is_between_stages:
+                    release_freed_memory()
                 self.pace.tick(0, partial(previews, state))
                 if (start := time.monotonic()) > due:
                     before_saving(state)

@@ -59,7 +59,9 @@ def test_the_pulls_are_the_losses_gradients():
     distances = (gaps * cells).sum((1, 2)) / cells.sum()
 
     torch.testing.assert_close([content.errors(rows.detach()), matches.distances()], [errors, distances])
-    assert_same_gradient(content.pull(slopes.view(-1, 1, 1)) + matches.pull(slopes), errors + distances, rows, slopes)
+    pull = content.pull(slopes.view(-1, 1, 1))
+    matches.add_to(pull, slopes)
+    assert_same_gradient(pull, errors + distances, rows, slopes)
 
 
 def test_a_row_keeps_the_distances_between_pixels(thin):
