@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -51,7 +52,8 @@ def adjust(
         seed: another number gives other variations.
     """
     opened, chosen = open_choice(run, number)
-    regions: Sequence[Region] = [region] if region and isinstance(region[0], str | Path) else region  # type: ignore
+    is_one_region = region and isinstance(region[0], str | Path)
+    regions = cast(Sequence[Region], [region] if is_one_region else region)
     if not regions and colours is None and variations is None:
         raise InputError("Say what to adjust: --region MASK M, --colours 0..1 or --variations K.")
     settings = _settings(opened.settings, colours, variations, seed)
@@ -67,7 +69,8 @@ def adjust(
     local = patchwork.local(chosen.strength) if regions else parent.scene.local
     mix = patchwork.mix if regions else torch.tensor(chosen.mix)
 
-    with parent.new_folder(output, f"adjusted-{Path(chosen.file).stem}", settings.p) as folder:
+    given = opened.folder if isinstance(run, Run) else Path(run)
+    with parent.new_folder(output, f"{given.resolve()}-adjusted-{number}", settings.p) as folder:
         child = replace(
             opened,
             folder=folder,

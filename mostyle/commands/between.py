@@ -35,7 +35,7 @@ def between(
         raise InputError(f"{run} is a series, whose images show different photos. Give a set.")
     settings = replace(opened.settings, p=p, strength=None)
     parent = Parent(opened, device, weights)
-    with parent.new_folder(output, f"between-{first}-{second}", p) as folder:
+    with parent.new_folder(output, f"{opened.folder.resolve()}-between-{first}-{second}", p) as folder:
         child = replace(
             opened,
             folder=folder,

@@ -101,12 +101,12 @@ class _Order:
 
 def _finish_series(series: Series, order: _Order, output: Place | None, progress: Listener) -> Path:
     """Each print is turned to suit its photo. Those that exist are kept."""
-    runs = series.runs()
-    if not runs or len(runs) < len(list(series.runs_folder.glob("[!.]*/"))):
+    if not series.is_finished():
         raise InputError(f'{series.folder} is unfinished. Repeat its command with: -o "{series.folder}" --resume')
     folder = series.folder / "prints" if output is None else Path(output)
     if folder.suffix.lower().lstrip(".") in PRINT_FORMATS:
         raise InputError(f"{folder} names a file, and {series.folder} is a series. Give a folder, and --format.")
+    runs = series.runs()
     jobs = Jobs(progress, len(runs), "Print")
     for number, run in enumerate(runs):
         path = order.path(folder, run.folder.name)

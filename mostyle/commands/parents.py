@@ -42,9 +42,9 @@ class Parent:
         return (tinted + light - light.mean() - luminance(tinted) + luminance(tinted).mean()).clamp(0, 1)
 
     @contextmanager
-    def new_folder(self, output: Place | None, suffix: str, p: int) -> Iterator[Path]:
+    def new_folder(self, output: Place | None, stem: str, p: int) -> Iterator[Path]:
         """With the photo and the sources in it."""
-        with starting(output, f"{self.run.folder.resolve()}-{suffix}") as folder:
+        with starting(output, stem) as folder:
             stored = self.run.folder / "sources"
             copied = sum(path.stat().st_size for path in stored.iterdir())
             require_resources(folder, self.sources.photo.size, p, self.networks, copied)

@@ -31,6 +31,7 @@ from mostyle.runs.sources import Sources
 from mostyle.runs.tensors import source_of, to_tensor
 
 _METHOD_VERSION = 1  # bands of another version would not match their neighbours
+_TILES_AT_ONCE = 8
 _WORKING_BYTES = 6e8  # the marks, and a tile on each core
 _PILLOW_PIXEL = 4  # bytes; PNG and JPEG are encoded from the whole picture
 
@@ -55,7 +56,7 @@ class PrintJob:
             pixels = enlarger.paint(tile, with_opacity=self.channels == 4)[0].permute(1, 2, 0)
             return (pixels * 65535).round().cpu().numpy().astype(np.uint16)
 
-        return Workers(self.device, TILE).map(paint_tile, tiles)
+        return Workers(self.device, _TILES_AT_ONCE).map(paint_tile, tiles)
 
     def overview(self) -> Image.Image:
         """The chosen image, cropped as the print is."""
@@ -66,7 +67,8 @@ class PrintJob:
     def write(self, path: Path, progress: Listener) -> None:
         shape = (*self.layout.box.size, self.channels)
         held = 0 if format_of(path) == "TIFF" else _PILLOW_PIXEL * prod(shape[:2])
-        require_memory(_WORKING_BYTES + held, f"A print of {shape[1]} x {shape[0]} pixels", "Write it as .tif.")
+        remedy = "Write it as .tif, which takes less." if held else "Close other programs."
+        require_memory(_WORKING_BYTES + held, f"A print of {shape[1]} x {shape[0]} pixels", remedy)
         require_new_file(path, 0)
         folder = path.with_name(f"unfinished-print-{self._fingerprint()}")
         files = [folder / f"{number}.npy" for number in range(len(self.layout.bands))]

@@ -14,6 +14,7 @@ from mostyle.runs.tensors import with_opacity
 from mostyle.views.proof import proof_sheet
 
 _PATCHES = 5
+_LEAST_OPAQUE = 0.5  # of a patch that is worth showing
 _SURVEY_SIDE = 384
 
 
@@ -39,7 +40,7 @@ def _telling_tiles(job: PrintJob) -> list[Box]:
 
     tiles = [tile for band in job.layout.bands for tile in band]
     tiles = [tile for tile in tiles if tile.size == tiles[0].size]
-    tiles = [tile for tile in tiles if part(photo[0, 3], tile).mean() > 0.25] or tiles
+    tiles = [tile for tile in tiles if part(photo[0, 3], tile).mean() > _LEAST_OPAQUE] or tiles
     on_a_face = max(tiles, key=lambda tile: (part(faces, tile) * part(light, tile).std(correction=0)).mean().item())
     chosen = [on_a_face] if part(faces, on_a_face).any() else []
     others = sorted(set(tiles) - set(chosen), key=lambda tile: (-part(light, tile).std(correction=0).item(), tile))

@@ -11,6 +11,7 @@ from core.app.records import RECORD, read_record, reading, write_record
 from mostyle.io.pictures import read_picture
 from mostyle.io.writing import write_picture
 from mostyle.runs.run import Result, Run, open_run
+from mostyle.runs.starting import STARTING
 from mostyle.views.sheet import contact_sheet
 
 _APP, _FORMAT_VERSION = "mostyle series", 1
@@ -31,8 +32,16 @@ class Series:
 
     def runs(self) -> list[Run]:
         """The finished ones, in the sheet's order."""
+        return [run for run in self._begun() if run.finished]
+
+    def is_finished(self) -> bool:
+        runs = self._begun()
+        return bool(runs) and all(run.finished for run in runs) and not any(self.runs_folder.glob(f"*/{STARTING}"))
+
+    def _begun(self) -> list[Run]:
+        """Without any that the user has made from them."""
         records = sorted(self.runs_folder.glob(f"*/{RECORD}"), key=lambda path: path.parent.name)
-        return [run for record in records if (run := open_run(record.parent)).finished]
+        return [run for record in records if not (run := open_run(record.parent)).adjustments]
 
     def image(self, run: Run) -> Path:
         return self.folder / f"{run.folder.name}.png"

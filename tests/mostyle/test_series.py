@@ -42,7 +42,8 @@ def test_a_series_is_named_after_its_photos_and_used_by_its_numbers(photos):
     series = mostyle.stylise_folder(photos, STARRY, strength=0.8, output="out", **TINY)
     assert {path.name for path in Path("out").glob("*.png")} == {"sheet.jpg.png", "upright.png", "sheet.png"}
     assert Image.open(series.sheet).width > 500
-    assert mostyle.adjust("out", 2, colours=0).photo == "upright.png"
+    adjusted = mostyle.adjust("out", 2, colours=0)
+    assert (adjusted.photo, adjusted.folder.name) == ("upright.png", "out-adjusted-2")
     assert mostyle.finish("out", 2, size=90) == Path("out/upright-at-90.png")
     with pytest.raises(InputError, match="never overwritten"):
         mostyle.stylise_folder(photos, STARRY, strength=0.8, output="out", **TINY)

@@ -61,3 +61,16 @@ def test_a_checkpoint_keeps_its_schedule_when_the_defaults_change(monkeypatch):
         mostyle.stylise(*sources, **options, output="stopped", progress=interrupt)
     monkeypatch.setitem(schedule.EFFORTS, "draft", (schedule.Effort(rounds=1, steps=1, rate=0.1),))
     assert mostyle.resume("stopped").images[1].read_bytes() == whole.images[1].read_bytes()
+
+
+def test_an_adjusted_run_is_adjusted_further():
+    run = mostyle.open_run(shutil.copytree(STORED / "adjusted-mostyle-2", "run"))
+    Image.new("L", Image.open(run.images[0]).size, 255).save("all.png")
+    light = mostyle.adjust(run, 1, region=("all.png", 1), colours=1)
+    assert np.abs(pixels(light.images[0]) - pixels(run.reference_file(run.references[0]))).max() <= 1
+    assert len(mostyle.adjust(run, 1, variations=2).images) == 2
+
+
+def test_a_series_is_printed():
+    prints = mostyle.finish(shutil.copytree(STORED / "series-1", "series"), size=100)
+    assert [path.name for path in prints.iterdir()] == ["cat-at-100.png"]
