@@ -91,7 +91,7 @@ class Mostyle:
             page.get_by_label("Long side, pixels").fill(str(self.print_size))
             with visit.timed() as found:
                 visit.button("Finish at print size").click()
-                visit.until("#status", "ready")
+                visit.until("#status", "print is ready")
             yield "finish", found
             with visit.timed() as found:
                 visit.button("More between these two").click()
