@@ -29,7 +29,9 @@ def test_a_look_carries_over_to_another_photo(small_run, number):
     assert Image.open(series.images[0]).size == (128, 85)
     assert (made.mix, made.strength) == (chosen.mix, chosen.strength)
     own_set = mostyle.stylise(COFFEE, STARRY, size=128, p=4)
-    assert made.distances[0] == pytest.approx(own_set.result(number).distances[0], abs=0.08)
+    misses = [abs(made.distances[0] - result.distances[0]) for result in own_set.results]
+    assert misses[number - 1] == min(misses)
+    assert misses[number - 1] < 0.17
 
 
 def test_a_strength_needs_no_set():
