@@ -25,9 +25,7 @@ class Parent:
         self.run = run
         self.sources = run.sources()
         self.networks = load_networks(run.settings.quality, weights, device)
-        job = SetJob(run, self.sources, self.networks, silent)
-        self.scene = job.scene
-        self.optimiser = job.optimiser
+        self.scene = self.job(run, silent).scene
 
     def read(self, path: Path) -> Tensor:
         picture = resized(read_picture(path), self.sources.photo.size)
@@ -53,5 +51,5 @@ class Parent:
             write_picture(folder / "photo.png", self.sources.photo)
             yield folder
 
-    def job(self, child: Run, progress: Listener) -> SetJob:
-        return SetJob(child, self.sources, self.networks, progress)
+    def job(self, run: Run, progress: Listener) -> SetJob:
+        return SetJob(run, self.sources, self.networks, progress)
