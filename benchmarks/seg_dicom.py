@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
     noise = np.random.default_rng(0).integers(50, size=body.shape, dtype=np.uint16)
     write_series(SERIES, body * np.uint16(1000) + noise, AXIAL, Modality="CT", RescaleSlope=1, RescaleIntercept=-1024)
     scan = read_scan([SERIES])
-    masks = Masks(scan, (1,), {"1": np.asfortranarray(body)}, ["body"])
+    masks = Masks(scan, (1,), ("label 1",), {"1": np.asfortranarray(body)}, ["body"])
     Path("masks").mkdir()
     WRITERS["nrrd"](Path("masks"), masks)
 

@@ -6,6 +6,7 @@ python benchmarks/seg_scale.py
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -41,7 +42,9 @@ with tempfile.TemporaryDirectory() as scratch:
         *command(*MOSEG, "predict", folder / "run10", large, "-o", folder / "out"),
     )
     plan = moseg.open_run(folder / "run10").plan
-    network = ARCHITECTURES["dynunet"](plan, 1, 2).eval().to(memory_format=torch.channels_last_3d)
+    network = (
+        ARCHITECTURES["dynunet"].build(replace(plan, features=2), 1).eval().to(memory_format=torch.channels_last_3d)
+    )
     start = time.perf_counter()
     with torch.no_grad():
         image = torch.from_numpy(nibabel.load(large).get_fdata(dtype=np.float32))[None, None]

@@ -9,14 +9,18 @@ if TYPE_CHECKING:
     from moseg.commands.check import check
     from moseg.commands.evaluate import evaluate
     from moseg.commands.export import export
+    from moseg.commands.match import Match, match
     from moseg.commands.predict import predict
     from moseg.commands.train import resume, train
     from moseg.inference.model import Model
-    from moseg.planning.plan import UnlikeScanError
+    from moseg.inference.prediction import Prediction
+    from moseg.planning.fitting import UnlikeScanError
     from moseg.runs import Run, open_run
 
 __all__ = [
+    "Match",
     "Model",
+    "Prediction",
     "Reading",
     "Run",
     "Settings",
@@ -24,6 +28,7 @@ __all__ = [
     "check",
     "evaluate",
     "export",
+    "match",
     "open_run",
     "predict",
     "resume",
@@ -34,10 +39,12 @@ __getattr__ = lazy_names(
         "moseg.commands.check": ["check"],
         "moseg.commands.evaluate": ["evaluate"],
         "moseg.commands.export": ["export"],
+        "moseg.commands.match": ["Match", "match"],
         "moseg.commands.predict": ["predict"],
         "moseg.commands.train": ["resume", "train"],
         "moseg.inference.model": ["Model"],
-        "moseg.planning.plan": ["UnlikeScanError"],
+        "moseg.inference.prediction": ["Prediction"],
+        "moseg.planning.fitting": ["UnlikeScanError"],
         "moseg.runs": ["Run", "open_run"],
     }
 )

@@ -22,7 +22,7 @@ from core.app.cli import (
 )
 from core.app.progress import terminal_bar
 from core.app.torchrun import process_rank
-from moseg.settings import FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, TABLE_SUFFIXES, Reading, Settings
+from moseg.settings import EXPORTS, FORMATS, LOSSES, METHODS, NETWORKS, OBJECTS, TABLE_SUFFIXES, Reading, Settings
 
 case_options = together(
     click.argument("table", type=PATH, required=False, metavar="[TABLE]"),
@@ -42,6 +42,9 @@ case_options = together(
         help="The segments to take from Slicer, SEG and RTSTRUCT files, or the values to take from label maps.",
     ),
     setting(Reading, "--object", type=click.Choice(OBJECTS), help="The object's shade in picture masks."),
+)
+anonymous_option = click.option(
+    "--anonymous", is_flag=True, help="A column is no one person, as in LIDC. Masks run from tight to generous."
 )
 run_argument = click.argument("run", type=PATH)
 insist_option = click.option("--insist", is_flag=True, help="Also take scans that are unlike the training scans.")
@@ -76,30 +79,39 @@ def main() -> None:
 @setting(Settings, "--network", type=click.Choice(NETWORKS), help="The MONAI architecture.")
 @setting(Settings, "--folds", type=int, help="Cross-validate by patient, and predict with the ensemble.")
 @setting(Settings, "--seed", type=int, help="Fixes the split, the starting weights and the patches.")
+@anonymous_option
+@click.option(
+    "--from", "from_run", type=PATH, metavar="RUN", help="Continue a finished run with new cases or observers."
+)
 @resume_option("Continue an interrupted run, with its own settings.")
 @device_option
 @folder_option
 def train(resume: str | None, **options: Any) -> None:
     """Train on a table of cases; with no cases, on synthetic phantoms.
 
-    The table's columns are case, image, optionally patient, and one for each observer. Paths are relative to it.
+    The table's columns are case, image, optionally patient, and one for each observer. Paths are relative to it,
+    and an empty cell means that this person did not outline the case. TABLE may also be an nnU-Net or Decathlon folder.
     """
     started = time.monotonic() - 0.3  # the interpreter's own start
     options = _with_table(options)
+    # What was not typed may come from the run that is resumed or continued.
+    source = click.get_current_context().get_parameter_source
+    typed = {
+        name: value for name, value in options.items() if name == "table" or source(name) != ParameterSource.DEFAULT
+    }
     with terminal_bar() as progress:
         if resume is not None:
-            source = click.get_current_context().get_parameter_source
-            typed = {name: value for name, value in options.items() if source(name) != ParameterSource.DEFAULT}
             folder = resumed_folder(resume, typed.pop("output", None))
-            run = moseg.resume(folder, **typed | {"table": options["table"]}, progress=progress, started=started)
+            run = moseg.resume(folder, **typed, progress=progress, started=started)
         else:
-            run = moseg.train(**options, progress=progress, started=started)
+            run = moseg.train(**typed, progress=progress, started=started)
     if process_rank() == 0:
         click.echo(f"Report: {run.report}")
 
 
 @main.command()
 @case_options
+@anonymous_option
 @click.option(
     "-o", "--output", type=PATH, metavar="FILE.html", help="Also write a page that shows where they differ most."
 )
@@ -113,8 +125,10 @@ def check(**options: Any) -> None:
 
 @main.command()
 @run_argument
-@click.argument("inputs", nargs=-1, required=True, type=PATH)
+@click.argument("inputs", nargs=-1, type=PATH)
+@click.option("--images", multiple=True, metavar="PLACE...", help="As for train: a folder or pattern for each channel.")
 @click.option("--at", type=float, help="One mask, from 0 (the first observer's end) to 1 (the last's).")
+@click.option("--observer", metavar="NAME", help="One mask, in this observer's way.")
 @click.option(
     "--format",
     "formats",
@@ -128,20 +142,21 @@ def check(**options: Any) -> None:
 @device_option
 @folder_option
 def predict(**options: Any) -> None:
-    """Write the masks of scans, DICOM series, folders of them, or a table."""
+    """Write the masks of scans, DICOM series, folders of them, a table, or a data set's folder."""
     with terminal_bar() as progress:
         folder = moseg.predict(**options, progress=progress)
-    click.echo(f"Masks: {folder}")
+    click.echo(f"Masks: {folder}\nLook first at the top of {folder / 'review.csv'}")
 
 
 @main.command()
 @run_argument
 @case_options
+@anonymous_option
 @insist_option
 @device_option
 @folder_option
 def evaluate(**options: Any) -> None:
-    """Score a run on held-out cases."""
+    """Score a run on held-out cases. RUN may also be another tool's masks: a folder, or a pattern with {case}."""
     with terminal_bar() as progress:
         scores = moseg.evaluate(**_with_table(options), progress=progress)
     click.echo(f"{scores.summary()}\nReport: {scores.report}")
@@ -149,10 +164,26 @@ def evaluate(**options: Any) -> None:
 
 @main.command()
 @run_argument
-@click.option("-o", "--output", type=PATH, default="model.onnx", show_default=True)
-def export(run: Path, output: Path) -> None:
-    """Write a run as ONNX, with its preprocessing described."""
-    click.echo(f"Model: {moseg.export(run, output)}, described in {output.with_suffix('.json')}")
+@case_options
+@insist_option
+@device_option
+def match(**options: Any) -> None:
+    """Find where somebody's outlines of a few scans lie in a run's range."""
+    with terminal_bar() as progress:
+        matches = moseg.match(**_with_table(options), progress=progress)
+    click.echo("\n".join(one.summary() for one in matches))
+
+
+@main.command()
+@run_argument
+@click.option("--format", "form", type=click.Choice(EXPORTS), default="onnx", show_default=True)
+@click.option("-o", "--output", type=PATH, help="Default: model.onnx, or the folder moseg-bundle.")
+def export(run: Path, form: str, output: Path | None) -> None:
+    """Write a run as ONNX with its preprocessing described, or as a MONAI bundle."""
+    path = moseg.export(run, output or ("model.onnx" if form == "onnx" else "moseg-bundle"), form)
+    click.echo(
+        f"Model: {path}, described in {path.with_suffix('.json') if form == 'onnx' else path / 'docs/README.md'}"
+    )
 
 
 @main.command()

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from core.app.errors import InputError
@@ -15,12 +16,22 @@ from moseg.cases.entry import Entry
 from moseg.cases.legend import Legend
 from moseg.cases.pseudonyms import pseudonyms
 from moseg.networks.network import Network
+from moseg.networks.weights import load_weights
 from moseg.planning.domain import Domain
-from moseg.planning.plan import Plan
+from moseg.portable.calibration import Calibration
+from moseg.portable.plan import Plan
 from moseg.settings import Reading, Settings
 
 FORMAT_VERSION = 2
 _NOBODY = "nobody"  # its pseudonym shows whether this machine has the secret that a run was made with
+_PARTS = {
+    "settings": Settings,
+    "reading": Reading,
+    "legend": Legend,
+    "plan": Plan,
+    "domain": Domain,
+    "calibration": Calibration,
+}
 
 
 @dataclass(kw_only=True)
@@ -37,10 +48,18 @@ class Run:
     synthetic: bool
     may_be_shown: bool  # the report may hold slices of the scans
     notes: tuple[str, ...]
-    findings: tuple[str, ...]  # how the observers differ
+    findings: tuple[str, ...] = ()  # the report's first lines
     validation: tuple[tuple[int, ...], ...]  # each fold's held-out cases
     groups: tuple[int, ...]  # of each case: those of one patient share a number
+    outlined: tuple[tuple[bool, ...], ...]  # for each case and observer
+    inherited: tuple[int, ...] = ()  # observers with no outline here, whose way comes from the run that it continues
+    continued: bool = False  # it started from another run's weights
+    unit: str = ""
+    sizes: tuple[tuple[float, ...], ...] = ()  # of each label: the least and the greatest outline, in that unit
+    calibration: Calibration | None = None  # None until it is finished, and for one that finished in format 1
+    extremes: tuple[int, ...] = ()  # the outputs with the smallest and the largest masks
     salt: str
+    unlearnt: tuple[str, ...] = ()  # hashes of the scans that the first fold has not learnt from
     seen: tuple[str, ...] = ()  # hashes of the scans' voxels; a run begun in format 1 also has its patients'
     patients: tuple[str, ...] = ()  # pseudonyms
     histories: tuple[dict[str, Any], ...] = ()  # of each finished fold: steps, seconds and curves
@@ -54,14 +73,30 @@ class Run:
     def appearance_file(self) -> Path:
         return self.folder / "appearance.safetensors"
 
+    @property
+    def taught(self) -> np.ndarray:
+        """`(cases, observers)`: which masks the networks learn from."""
+        return np.array(self.outlined) | np.isin(range(len(self.observers)), self.inherited)
+
     def weights_file(self, fold: int) -> Path:
         return self.folder / f"fold-{fold + 1}.safetensors"
 
+    @property
+    def identity(self) -> str:
+        """Tells it from any other run, also from one that continues it."""
+        return hashlib.sha256(repr((self.salt, self.histories)).encode()).hexdigest()[:16]
+
     def remember(self, entries: Sequence[Entry]) -> None:
-        """So that `evaluate` can name the cases that the run has seen."""
-        self.seen = tuple(sorted({self._hashed(entry.digest) for entry in entries}))
+        """So that `evaluate` can name the cases that the run has seen, and a continued run can hold others out."""
+        self.seen = tuple(sorted({*self.seen, *(self._hashed(entry.digest) for entry in entries)}))
+        self.unlearnt = tuple(sorted(self._hashed(entries[k].digest) for k in self.validation[0]))
         if patients := {entry.patient for entry in entries if entry.patient}:
-            self.patients = tuple(sorted(set(pseudonyms([_NOBODY, *patients], self.salt).values())))
+            self.patients = tuple(sorted({*self.patients, *pseudonyms([_NOBODY, *patients], self.salt).values()}))
+
+    def learnt_groups(self, entries: Sequence[Entry]) -> set[int]:
+        """Those whose patient the first fold has learnt from."""
+        held_out = {entry.group for entry in entries if self._hashed(entry.digest) in self.unlearnt}
+        return {entry.group for entry in self.seen_among(entries)} - held_out
 
     def has_seen_scan(self, entry: Entry) -> bool:
         return self._hashed(entry.digest) in self.seen
@@ -92,7 +127,7 @@ class Run:
     def network(self, fold: int, device: torch.device) -> Network:
         network, path = self.new_network(), self.weights_file(fold)
         with reading(path):
-            network.load_state_dict(read_tensors(path))
+            load_weights(network, read_tensors(path))
         return network.to(device).eval().requires_grad_(False)
 
     def require_finished(self) -> None:
@@ -112,8 +147,7 @@ def open_run(folder: Place) -> Run:
         if record["format_version"] == 1:
             record = _from_format_1(record)
         content = {key: _frozen(value) for key, value in record.items() if not key.startswith("format")}
-        parts = {"settings": Settings, "reading": Reading, "legend": Legend, "plan": Plan, "domain": Domain}
-        for key, kind in parts.items():
+        for key, kind in _PARTS.items():
             content[key] = record[key] and kind(**{name: _frozen(value) for name, value in record[key].items()})
         return Run(folder=Path(folder), **content)
 
@@ -125,8 +159,17 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
         colours = [[colour, label] for label, colour in enumerate(labels, 1)]
         labels = [label for _, label in colours]
     plan = record["plan"] | {"labels": labels, "limits": [None] * record["plan"]["channels"], "other_geometry": True}
-    legend = {"labels": labels, "colours": colours}
-    return record | {"plan": plan, "legend": legend, "domain": None, "channels": [], "may_be_shown": True}
+    logits = Settings(**record["settings"]).outputs_of_a_head(record["p"]) * len(labels)
+    plan["features"] = logits if record["settings"]["network"] == "unet" else plan["filters"][0]
+    return record | {
+        "plan": plan,
+        "legend": {"labels": labels, "colours": colours},
+        "domain": None,
+        "channels": [],
+        "may_be_shown": True,
+        "outlined": [[True] * len(record["observers"])] * len(record["groups"]),
+        "calibration": None,
+    }
 
 
 def _frozen(value: Any) -> Any:

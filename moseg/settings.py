@@ -9,10 +9,12 @@ LOSSES = ("ce+dice", "ce")
 NETWORKS = ("dynunet", "unet", "segresnet", "attentionunet")
 OBJECTS = ("auto", "light", "dark")
 FORMATS = ("auto", "nifti", "nrrd", "slicer", "dicom-seg", "rtstruct")
+EXPORTS = ("onnx", "bundle")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_P, MAX_OBSERVERS, MAX_LABELS, MAX_VOXELS = 16, 8, 64, 2**30
 DEFAULT_P, DEMO_MINUTES = 5, 2.0
 DEFAULT_MINUTES = {2: 10.0, 3: 30.0}  # by the network's dimensions, for each fold
+CONTINUED_TIME = 0.25  # of that, for a run that starts from another's weights
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Reading:
     def __post_init__(self) -> None:
         require_choice("The object's shade", self.object, OBJECTS)
 
+    def or_as_in(self, earlier: "Reading") -> "Reading":
+        """What is left open here is as it was for a run."""
+        return Reading(self.structures or earlier.structures, earlier.object if self.object == "auto" else self.object)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -47,6 +53,7 @@ class Settings:
         network: the MONAI architecture.
         folds: above 1, cross-validate by patient and predict with the ensemble.
         seed: fixes the split, the starting weights and the patches.
+        anonymous: a column is no one person. The masks then run from the tightest reading to the most generous.
     """
 
     p: int | None = None
@@ -59,6 +66,7 @@ class Settings:
     network: str = "dynunet"
     folds: int = 1
     seed: int = 0
+    anonymous: bool = False
 
     def __post_init__(self) -> None:
         require_choice("The method", self.method, METHODS)
@@ -78,3 +86,6 @@ class Settings:
             raise InputError("cosmos trains one conditioned network. Drop --independent or choose another method.")
         if self.per_sample and self.method != "hv":
             raise InputError("--per-sample belongs to the hv method. Drop it or use --method hv.")
+
+    def outputs_of_a_head(self, p: int) -> int:
+        return 1 if self.independent or self.method == "cosmos" else p

@@ -33,6 +33,7 @@ class Cases:
     channels: tuple[str, ...]  # what each image column or folder is called; empty text if it has no name of its own
     cases: list[Case]
     notes: list[str] = field(default_factory=list)
+    label_names: dict[int, str] = field(default_factory=dict)  # by the value in the masks
 
 
 def names_patient(column: str) -> bool:

@@ -24,7 +24,7 @@ def channel_problems(entries: Sequence[Entry], names: tuple[str, ...]) -> list[s
             f"name that does not start with image. If it is an input, put {PRIOR!r} in its name."
         )
     kinds = [(entry.channels, entry.grid.affine is None) for entry in entries]
-    if len(names) == 1 and set(kinds) <= {(1, True), (3, True)}:
+    if len(entries[0].case.images) == 1 and set(kinds) <= {(1, True), (3, True)}:
         return problems  # grey pictures among coloured ones are given three equal channels
     usual = Counter(kinds).most_common(1)[0][0]
 
@@ -60,12 +60,12 @@ def misplaced_masks(entries: Sequence[Entry]) -> list[str]:
         owners[_grid_key(entry.grid)].append(entry)
     problems = []
     for entry in entries:
-        for outline in entry.outlines:
+        for outline in entry.outlines.values():
             grid = outline.sample.grid
             others = [] if grid is None else owners.get(_grid_key(grid), [])
             if grid is None or len(others) != 1 or others[0].group == entry.group:
                 continue
-            shares_the_file = any(own.file.path == outline.file.path for own in others[0].outlines)
+            shares_the_file = any(own.file.path == outline.file.path for own in others[0].outlines.values())
             if not shares_the_file and _grid_key(grid) != _grid_key(entry.grid):
                 problems.append(
                     f"{entry.case.name}: {outline.file} has the grid of {others[0].case.name}'s scan, not of its own. "
@@ -82,10 +82,13 @@ def swapped_labels(entries: Sequence[Entry], observers: tuple[str, ...], labels:
     """Observers who outline the same things under other numbers, in all cases or in single ones."""
     if len(labels) == 1:
         return []
-    samples = [[outline.classes_of(outline.sample) for outline in entry.outlines] for entry in entries]
+    samples = [{k: outline.classes_of(outline.sample) for k, outline in entry.outlines.items()} for entry in entries]
     problems = []
     for (j, first), (k, second) in combinations(enumerate(observers), 2):
-        tables = [_confusion(case[j], case[k], len(labels)) for case in samples]
+        shared = [case for case, entry in enumerate(entries) if {j, k} <= entry.outlines.keys()]
+        if not shared:
+            continue
+        tables = [_confusion(samples[case][j], samples[case][k], len(labels)) for case in shared]
         total = np.sum(tables, 0)
         if pairs := _renumbered(total) + [(a, b) for b, a in _renumbered(total.T)]:
             a, b = (labels[index] for index in pairs[0])
@@ -101,7 +104,7 @@ def swapped_labels(entries: Sequence[Entry], observers: tuple[str, ...], labels:
             problems += [
                 f"{entry.case.name}: the labels {labels[own[0][0]]} and {labels[own[0][1]]} are exchanged between "
                 f"{entry.outlines[j].file} and {entry.outlines[k].file}. Renumber the one that is wrong."
-                for entry, own in zip(entries, exchanged, strict=True)
+                for entry, own in zip((entries[case] for case in shared), exchanged, strict=True)
                 if own
             ]
     return problems

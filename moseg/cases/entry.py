@@ -67,7 +67,7 @@ class Entry:
     channels: int
     mask_like: bool  # a further channel has only a few values
     burnt_in_text: bool
-    outlines: list[Outline]
+    outlines: dict[int, Outline]  # by the number of each observer who outlined it
     group: int = 0  # cases of one patient, or with one scan, share it
 
 
@@ -80,6 +80,8 @@ class Inspection:
 
 
 def inspect(case: Case, observers: tuple[str, ...], structures: tuple[str, ...], require_fits: Fits) -> Inspection:
+    if not any(case.masks):
+        return Inspection(notes=["nobody outlined this case, so it is left out."])
     try:
         scan = read_scan(case.images)
         found = Inspection(
@@ -91,29 +93,27 @@ def inspect(case: Case, observers: tuple[str, ...], structures: tuple[str, ...],
         also = [f"{case.name}: {file}: there is no such file. Correct the path." for file in lost]
         return Inspection(problems=[f"{case.name}: {error}", *also])
 
+    given = {k: file for k, file in enumerate(case.masks) if file}
     read: list[tuple[MaskFile, StoredMask, Tones]] = []
-    for observer, file in zip(observers, case.masks, strict=True):
-        if file is None:
-            found.notes.append(f"{observer} did not outline this case, so it is left out.")
-            continue
+    for k, file in given.items():
         try:
             if file.path.resolve() in [path.resolve() for path in case.images]:
                 raise InputError(f"{file} is the scan itself, not a mask. Name the mask's file.")
             mask = without_rounding(read_mask(file.path, scan, file.structures or structures))
             read.append((file, mask, find_tones(mask, file.path)))
         except InputError as error:
-            found.problems.append(f"{case.name}, {observer}: {error}")
+            found.problems.append(f"{case.name}, {observers[k]}: {error}")
         else:
             found.identity = found.identity or mask.identity
-    if len(read) < len(observers):
+    if len(read) < len(given):
         return found
 
     files, masks, tones = zip(*read, strict=True)
     found.problems += [f"{case.name}: {problem}" for problem in _mismatches(files, masks, scan)]
-    outlines = [
-        Outline(file, mask.names or file.structures or structures, own, sample)
-        for file, mask, own, sample in zip(files, masks, tones, _samples(masks), strict=True)
-    ]
+    outlines = {
+        k: Outline(file, mask.names or file.structures or structures, own, sample)
+        for k, file, mask, own, sample in zip(given, files, masks, tones, _samples(masks), strict=True)
+    }
     found.entry = Entry(
         case=case,
         name=case.name,

@@ -21,14 +21,15 @@ def decide_labels(
     entries: list[Entry], names: tuple[str, ...], reading: Reading, known: Legend | None
 ) -> tuple[Legend, Remarks]:
     """Fills in each outline's cut and classes. `known` is a trained run's legend, if the cases are for scoring it."""
-    observers = [Observer(name, [entry.outlines[k] for entry in entries]) for k, name in enumerate(names)]
+    observers = [Observer.of(name, k, entries) for k, name in enumerate(names)]
     outlines = [outline for observer in observers for outline in observer.outlines]
     remarks, earlier = Remarks(), known or Legend()
 
     crisp = {tone for outline in outlines if not outline.tones.ramp for tone in outline.tones.exact}
     for k, observer in enumerate(observers):
         observer.settle_edges(crisp)
-        observer.settle_background(reading.object, earlier.backgrounds[k] if earlier.backgrounds else None, remarks)
+        remembered = earlier.backgrounds[k] if k < len(earlier.backgrounds) else None
+        observer.settle_background(reading.object, remembered, remarks)
     if reading.object == "auto":
         settle_negatives(observers, entries, remarks)
 
@@ -141,15 +142,13 @@ def _remark_on_observers(
             remarks.problems += unlike_lone_structures(observer)
         if empty := sum(not outline.classes for outline in observer.outlines):
             remarks.notes.append(f"{observer.name}: {empty} of {len(observer.outlines)} masks are empty.")
-    if count > 1:
-        remarks.notes.append(f"The masks hold {count} labels: {legend.describe()}.")
 
 
 def _shared_names(entries: list[Entry], structures: Structures) -> tuple[str, ...]:
     """Each label's name, if several patients' files use it. One patient's may hold their own name."""
     patients = defaultdict(set)
     for entry in entries:
-        for outline in entry.outlines:
+        for outline in entry.outlines.values():
             if len(outline.sample.names) == structures.count > 1:
                 patients[tuple(map(name_key, outline.chosen))].add(entry.group)
     names = max(patients, key=lambda names: len(patients[names]), default=())

@@ -10,23 +10,39 @@ from moseg.cases.case import Cases
 
 
 def match_observers(cases: Cases, wanted: tuple[str, ...]) -> Cases:
-    """With the masks in the run's order. An observer whom the run does not know keeps their own name."""
+    """With a column for each of the run's observers, in its order. One whom it does not know keeps their own name."""
     matched = _by_name(cases.observers, wanted, _spelt_alike, _contained)
     unknown = [k for k in range(len(cases.observers)) if k not in matched.values()]
-    if len(matched) < len(wanted) and len(cases.observers) != len(wanted):
+    stand_in = len(cases.observers) == len(wanted)
+    if not matched and not stand_in:
         raise InputError(
             f"The run has the observers {', '.join(wanted)}, but the cases have "
-            f"{', '.join(cases.observers) or 'none'}. Give one column or folder for each of the run's."
+            f"{', '.join(cases.observers) or 'none'}. Name the columns or folders as the run does, or place "
+            "somebody new with moseg match."
         )
     notes = list(cases.notes)
     if unknown:
-        fate = "left out" if len(matched) == len(wanted) else "scored under their own names"
+        fate = "scored under their own names" if stand_in else "left out"
         names = ", ".join(cases.observers[k] for k in unknown)
         notes.append(f"The run's observers are {', '.join(wanted)}. It does not know {names}: {fate}.")
-    order = _filled(matched, unknown, len(wanted))
-    observers = tuple(wanted[j] if j in matched else cases.observers[k] for j, k in enumerate(order))
-    reordered = [replace(case, masks=tuple(case.masks[k] for k in order)) for case in cases.cases]
-    return replace(cases, observers=observers, cases=reordered, notes=notes)
+    columns = dict(enumerate(_filled(matched, unknown, len(wanted)))) if stand_in else matched
+    observers = [name if j in matched or not stand_in else cases.observers[columns[j]] for j, name in enumerate(wanted)]
+    return replace(_rearranged(cases, observers, columns), notes=notes)
+
+
+def add_observers(cases: Cases, known: tuple[str, ...]) -> Cases:
+    """With a column for each of a run's observers, and after those the new ones."""
+    matched = _by_name(cases.observers, known, _spelt_alike, _contained)
+    new = [k for k in range(len(cases.observers)) if k not in matched.values()]
+    observers = [*known, *(cases.observers[k] for k in new)]
+    return _rearranged(cases, observers, matched | dict(enumerate(new, len(known))))
+
+
+def _rearranged(cases: Cases, observers: list[str], columns: dict[int, int]) -> Cases:
+    """`columns` says where each new column's masks are now. The others stay empty."""
+    sources = [columns.get(j) for j in range(len(observers))]
+    rows = [replace(case, masks=tuple(None if k is None else case.masks[k] for k in sources)) for case in cases.cases]
+    return replace(cases, observers=tuple(observers), cases=rows)
 
 
 def match_channels(cases: Cases, wanted: tuple[str, ...]) -> Cases:
@@ -43,12 +59,24 @@ def match_channels(cases: Cases, wanted: tuple[str, ...]) -> Cases:
             f"The run learnt from the channels {_columns(wanted)}, but the cases have {_columns(given)}. "
             "Give a table whose image columns have the run's names."
         )
+    if any(len(case.images) != len(given) for case in cases.cases):  # several named channels in one file
+        if order != list(range(len(given))):
+            raise InputError(
+                f"The run learnt from the channels {', '.join(wanted)}, but the files hold {', '.join(given)}. "
+                "Save them in the run's order."
+            )
+        return cases
     notes = list(cases.notes)
     if len(wanted) > 1 and len(matched) < len(wanted):
         taken = _columns([given[k] for k in order])
         notes.append(f"The channels {taken} are taken to be the run's {_columns(wanted)}, in that order.")
     reordered = [replace(case, images=tuple(case.images[k] for k in order)) for case in cases.cases]
     return replace(cases, channels=wanted, cases=reordered, notes=notes)
+
+
+def find_name(name: str, known: Sequence[str]) -> int | None:
+    """The place of the one known name that is spelt like it, or that holds it."""
+    return _by_name(known, [name], _spelt_alike, _contained).get(0)
 
 
 def words_of(name: str) -> tuple[str, ...]:

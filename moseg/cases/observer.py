@@ -20,14 +20,20 @@ class Remarks:
 
 @dataclass
 class Observer:
-    """Each list has an item for each case."""
+    """Each list has an item for each case that they outlined."""
 
     name: str
+    cases: list[int]
     outlines: list[Outline]
     tones: list[tuple[Tone, ...]] = field(default_factory=list)
     background: int = BLACK
     objects: list[list[Tone]] = field(default_factory=list)
     numbers: list[dict[int, int]] = field(default_factory=list)  # of the objects' labels, by their tones' codes
+
+    @staticmethod
+    def of(name: str, number: int, entries: list[Entry]) -> "Observer":
+        cases = [case for case, entry in enumerate(entries) if number in entry.outlines]
+        return Observer(name, cases, [entries[case].outlines[number] for case in cases])
 
     @property
     def used(self) -> set[int]:
@@ -56,24 +62,26 @@ class Observer:
 
     def marked(self, case: int) -> np.ndarray:
         """At the case's sample of voxels from anywhere."""
-        outline = self.outlines[case]
-        return np.isin(outline.codes_of(outline.sample)[:ANYWHERE], [tone.code for tone in self.objects[case]])
+        own = self.cases.index(case)
+        outline = self.outlines[own]
+        return np.isin(outline.codes_of(outline.sample)[:ANYWHERE], [tone.code for tone in self.objects[own]])
 
 
 def settle_negatives(observers: list[Observer], entries: list[Entry], remarks: Remarks) -> None:
     """A mask that looks like a negative is read as one only if another observer's mask of its case says so."""
-    odd = {observer.name: against_the_rest(observer.tones, observer.background) for observer in observers}
+    odd = {one.name: [one.cases[own] for own in against_the_rest(one.tones, one.background)] for one in observers}
     for observer in observers:
         for case in odd[observer.name]:
-            others = [other.marked(case) for other in observers if case not in odd[other.name]]
+            own = observer.cases.index(case)
+            others = [other.marked(case) for other in observers if case in other.cases and case not in odd[other.name]]
             contradicted = bool(others) and (np.array(others) == observer.marked(case)).mean() < _OPPOSITE
-            has_both_tones = len(observer.tones[case]) > 1
+            has_both_tones = len(observer.tones[own]) > 1
             if contradicted and has_both_tones:
-                observer.objects[case] = objects_in(observer.tones[case], WHITE - observer.background)
+                observer.objects[own] = objects_in(observer.tones[own], WHITE - observer.background)
                 remarks.notes.append(f"{entries[case].name}: {observer.name}'s mask is read as a negative.")
             elif contradicted or (has_both_tones and not others):
                 remarks.problems.append(
-                    f"{entries[case].case.name}, {observer.name}: {observer.outlines[case].file} has the object's "
+                    f"{entries[case].case.name}, {observer.name}: {observer.outlines[own].file} has the object's "
                     "shade all round its border, unlike the other masks. If it is a negative, invert it; "
                     f"if not, say --object {'light' if observer.background == BLACK else 'dark'}."
                 )

@@ -30,9 +30,9 @@ def match_cases(images: Sequence[str], observers: Sequence[str] = ()) -> Cases:
         names = ["_".join(values.values()) for values in keys]
 
     notes: list[str] = []
-    channels = [_assign(place, keys, names, notes) for place in images[1:]]
+    channels = [assign(place, keys, names, notes) for place in images[1:]]
     places = [split_structures(place) for place in observers]
-    masks = [_assign(place, keys, names, notes) for place, _ in places]
+    masks = [assign(place, keys, names, notes) for place, _ in places]
     cases = []
     for k, (values, path) in enumerate(scans):
         if lacking := [place for place, found in zip(images[1:], channels, strict=True) if k not in found]:
@@ -60,7 +60,7 @@ def entries(folder: Path) -> list[Path]:
 
 def _find(place: str) -> Found:
     if is_pattern(place):
-        found = _expand(Path(place).expanduser().as_posix())
+        found = expand(Path(place).expanduser().as_posix())
     elif Path(place).is_dir():
         stems = {path: stem(path) for path in entries(Path(place))}
         first_channels = all(name.endswith("_0000") for name in stems.values())  # nnU-Net's naming
@@ -72,7 +72,7 @@ def _find(place: str) -> Found:
     return found
 
 
-def _expand(pattern: str) -> Found:
+def expand(pattern: str) -> Found:
     wild, expression, seen, stars = "", "", set(), count()
     for k, part in enumerate(_PLACEHOLDER.split(pattern)):
         if k % 2:
@@ -86,7 +86,7 @@ def _expand(pattern: str) -> Found:
     return [(match.groupdict(), path) for path in paths if (match := re.fullmatch(expression, path.as_posix()))]
 
 
-def _assign(place: str, keys: list[dict[str, str]], names: list[str], notes: list[str]) -> dict[int, Path]:
+def assign(place: str, keys: list[dict[str, str]], names: list[str], notes: list[str]) -> dict[int, Path]:
     """The file of `place` that belongs to each scan, by the scan's index."""
     found = _find(place)
     shared = sorted(found[0][0].keys() & keys[0].keys())

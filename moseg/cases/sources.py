@@ -9,6 +9,7 @@ from pathlib import Path
 from core.app.errors import InputError
 from core.app.files import Place, as_paths, visible_files
 from moseg.cases.case import Case, Cases
+from moseg.cases.datasets import DESCRIPTION, by_channel_number, is_dataset, read_dataset_cases, read_dataset_scans
 from moseg.cases.matching import match_channels
 from moseg.cases.patterns import entries, is_pattern, match_cases
 from moseg.cases.table import read_table
@@ -20,32 +21,55 @@ from moseg.settings import TABLE_SUFFIXES
 
 
 def find_cases(
-    table: Place | None = None, *, images: Place | Sequence[Place] = (), observers: Sequence[Place] = ()
+    table: Place | None = None,
+    *,
+    images: Place | Sequence[Place] = (),
+    observers: Sequence[Place] = (),
+    for_scoring: bool = False,
 ) -> Cases:
-    """Cases with masks: from a table, or from a folder or pattern for the scans and one for each observer."""
+    """Cases with masks: from a table or a data set's folder, or from places for the scans and for each observer."""
     if table is not None and not images and not observers:
+        if is_dataset(Path(table)):
+            return read_dataset_cases(Path(table), for_scoring)
+        if Path(table).is_dir():
+            raise InputError(f"{table} is a folder with no {DESCRIPTION}. Give a table, or --images and --observers.")
         return read_table(Path(table))
     if table is None and images and observers:
-        return match_cases(*([path.as_posix() for path in as_paths(places)] for places in (images, observers)))
+        return match_cases(_patterns(images), _patterns(observers))
     raise InputError("Give either a table of cases, or both --images and --observers.")
 
 
-def find_scans(inputs: Place | Sequence[Place], channels: tuple[str, ...] = ()) -> Cases:
-    """Cases to predict: scans, DICOM series, folders of either, patterns and tables. `channels` are the run's."""
-    named: list[Case] = []
+def _patterns(places: Place | Sequence[Place]) -> list[str]:
+    return [path.as_posix() for path in as_paths(places)]
+
+
+def find_scans(
+    inputs: Place | Sequence[Place], channels: tuple[str, ...] = (), images: Place | Sequence[Place] = ()
+) -> Cases:
+    """Cases to predict: scans, DICOM series, folders of either, and all that `find_cases` takes.
+
+    `channels` are the run's.
+    """
+    listed = [match_cases(_patterns(images))] if images else []
     paths: list[Path] = []
     notes: list[str] = []
     for path in as_paths(inputs):
         if is_pattern(str(path)):
-            named += match_cases([str(path)]).cases
+            listed.append(match_cases([str(path)]))
         elif path.suffix.lower() in TABLE_SUFFIXES:
-            table = match_channels(replace(read_table(path), notes=[]), channels)
-            named += table.cases
-            notes += table.notes
+            listed.append(replace(read_table(path), notes=[]))
+        elif is_dataset(path):
+            listed.append(read_dataset_scans(path))
         elif path.is_dir():
             paths += _scans_in(path, notes)
         else:
             paths.append(path)
+    listed = [match_channels(cases, channels) for cases in listed]
+    named = [case for cases in listed for case in cases.cases]
+    notes += [note for cases in listed for note in cases.notes]
+    # With one channel, a_0000 and a_0001 are two scans, and a_0000 keeps its name.
+    if len(channels) > 1 and paths and (numbered := by_channel_number(paths)):
+        return Cases((), channels, named + [Case(name, files) for name, files in numbered.items()], notes)
     loose = [Case(stem(path.resolve() if path.is_dir() else path), (path,)) for path in paths]
     counts = Counter(case.name for case in loose)
     # Where every scan is called image.png, its folder is the case.

@@ -10,7 +10,8 @@ from core.app.files import Place, require_new_file
 from core.app.progress import Listener, each, silent
 from moseg.cases.sources import find_cases
 from moseg.cases.validation import validate
-from moseg.reporting.observers import differences, sentences
+from moseg.reporting.audit import Audit
+from moseg.reporting.verdicts import agreement, where_they_differ, who_draws_larger
 from moseg.settings import Reading
 
 _LEAST_AGREED = 3  # cases named and shown
@@ -37,36 +38,43 @@ def check(
     output: Place | None = None,
     structures: Sequence[str] = (),
     object: str = "auto",
+    anonymous: bool = False,
     progress: Listener = silent,
 ) -> Checked:
     """Run the checks that `train` runs. `output` is an HTML file that shows where the observers differ most."""
     cases, reading = find_cases(table, images=images, observers=observers), Reading(tuple(structures), object)
     if output is not None:
         require_new_file(Path(output), 5e6)
-    dataset = validate(cases, reading, progress)
-    entries, findings, worst = dataset.entries, [], []
-    if entries and len(dataset.observers) > 1:
-        compared = list(each(lambda entry: differences(dataset.load(entry).masks), entries, progress, "Comparing"))
-        findings = sentences(dataset.observers, compared, [entry.group for entry in entries])
-        agreement = np.array([np.mean([pair.dice for pair in case]) for case in compared])
+    dataset = validate(cases, reading, progress, anonymous=anonymous)
+    entries, worst = dataset.entries, []
+    audit = Audit(dataset.observers, dataset.legend.titles, by_model=False)
+    shared = [entry for entry in entries if len(entry.outlines) > 1]
+    agreements = []
+    for entry, case in zip(shared, each(dataset.load, shared, progress, "Comparing"), strict=True):
+        agreements.append(np.mean([pair.dice for pair in audit.add(case, entry.group)]))
+    findings = agreement(audit) if entries and len(dataset.observers) > 1 else []
+    if audit.compared and not anonymous:
+        findings += [who_draws_larger(audit), where_they_differ(audit)]
+    if shared:
         by_patient: dict[int, int] = {}  # each one's least agreed case, and the least agreed patient first
-        for k in agreement.argsort(stable=True):
-            by_patient.setdefault(entries[k].group, k)
+        for k in np.argsort(agreements, stable=True):
+            by_patient.setdefault(shared[k].group, k)
         least = list(by_patient.values())[:_LEAST_AGREED]
-        worst, named = [entries[k] for k in least], (f"{entries[k].name} (Dice {agreement[k]:.2f})" for k in least)
+        worst, named = [shared[k] for k in least], (f"{shared[k].name} (Dice {agreements[k]:.2f})" for k in least)
         findings.append(f"They agree least on {', '.join(named)}.")
     if output is not None:
-        from moseg.reporting.plots import sample
         from moseg.reporting.report import write_page
+        from moseg.reporting.samples import sample
 
-        samples = [sample(dataset.load(entry)) for entry in worst if dataset.may_be_shown]
         write_page(
             Path(output),
-            dataset.observers,
+            "check.html",
+            audit,
             title="Check of the cases",
             problems=len(dataset.problems),
             notes=dataset.storable_notes,
             findings=findings,
-            samples=samples,
+            anonymous=anonymous,
+            samples=[sample(dataset.load(entry)) for entry in worst if dataset.may_be_shown],
         )
     return Checked(len(entries), dataset.problems, dataset.notes, findings)

@@ -1,4 +1,4 @@
-"""`moseg export`: the ensemble as one ONNX file, with its preprocessing described."""
+"""`moseg export`: the ensemble as a MONAI bundle, or as one ONNX file with its preprocessing described."""
 
 import json
 import logging
@@ -9,10 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from core.app.errors import InputError
-from core.app.files import Place, replacing, require_new_file, write_text
+from core.app.errors import InputError, require_choice
+from core.app.files import Place, filling, replacing, require_new_file, write_text
+from moseg.commands.bundle import write_bundle
 from moseg.inference.model import Model
 from moseg.runs import Run
+from moseg.settings import EXPORTS
 
 
 class _Ensemble(nn.Module):
@@ -25,21 +27,34 @@ class _Ensemble(nn.Module):
         return torch.stack([network.probabilities(image) for network in self.networks]).mean(0)
 
 
-def export(run: Place | Run, output: Place) -> Path:
-    """Write `output` (.onnx) and, beside it and in its metadata, a JSON description of how to use it."""
+def export(run: Place | Run, output: Place, format: str = "onnx") -> Path:
+    """Write `output` as a bundle's folder; or as ONNX, described in JSON beside it and in its metadata."""
     path = Path(output)
-    if path.suffix != ".onnx":
-        raise InputError(f"{path} does not end in .onnx. Give a name such as model.onnx.")
+    require_choice("The format", format, EXPORTS)
+    if (path.suffix == ".onnx") != (format == "onnx"):
+        raise InputError(
+            f"{path} does not suit the format {format}. Give model.onnx, or a folder with --format bundle."
+        )
     model = Model(run, "cpu")
+    ensemble = _Ensemble(model).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    if format == "onnx":
+        _write_onnx(path, model, ensemble)
+        return path
+    require_new_file(path, 2e8)
+    with filling(path) as partial:
+        write_bundle(partial, model, ensemble)
+    return path
+
+
+def _write_onnx(path: Path, model: Model, ensemble: nn.Module) -> None:
     for file in (path, path.with_suffix(".json")):
         require_new_file(file, 1e8)
-    plan, description = model.run.plan, json.dumps(_description(model.run), indent=1)
+    plan, description = model.run.plan, json.dumps(_description(model), indent=1)
     sizes = {0: torch.export.Dim("batch")} | {
         axis: step * torch.export.Dim(name) if step > 1 else torch.export.Dim(name)
         for axis, (name, step) in enumerate(zip("xyz", plan.multiple, strict=False), 2)
     }
     example = torch.zeros(2, plan.inputs, *(2 * side for side in plan.patch))
-    ensemble = _Ensemble(model).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -56,7 +71,6 @@ def export(run: Place | Run, output: Place) -> Path:
     with replacing(path) as partial:
         program.save(partial, external_data=False)
     write_text(path.with_suffix(".json"), description + "\n")
-    return path
 
 
 def _remove_provenance(model: Any) -> None:
@@ -68,8 +82,8 @@ def _remove_provenance(model: Any) -> None:
             part.doc_string = None
 
 
-def _description(run: Run) -> dict[str, object]:
-    plan = run.plan
+def _description(model: Model) -> dict[str, object]:
+    run, plan = model.run, model.run.plan
     return {
         "steps": [
             "Arrange the scan as (batch, channels, *axes), each axis running towards the side named in `axes`. "
@@ -89,6 +103,9 @@ def _description(run: Run) -> dict[str, object]:
             "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and "
             "resample it back.",
             "The background's probability is 1 minus the labels' sum. Each voxel takes the most probable.",
+            "The observers' probability is the outputs' sum, weighted by `shares`. `outer` is where that reaches "
+            "`band`, and `inner` where it is over 1 minus `band`. If `anonymous`, the outputs are the ranks, and "
+            "moseg cuts its masks from this probability instead; a MONAI bundle does so too.",
         ],
         "axes": ["right", "down"] if plan.pictures else plan.axes,
         "channels": plan.channels,
@@ -101,5 +118,10 @@ def _description(run: Run) -> dict[str, object]:
         "multiple_of": plan.multiple,
         "labels": plan.labels,
         "observers": run.observers,
+        "label_names": run.legend.titles,
         "masks": run.p,
+        "ways": model.ways.describe_all(),
+        "anonymous": model.decoding.anonymous,
+        "shares": model.decoding.shares,
+        "band": model.decoding.calibration.level / 255,
     }

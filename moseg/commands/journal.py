@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from core.app.errors import InputError
 from core.app.files import Place, claimed, new_run_folder, write_text
@@ -19,6 +20,7 @@ class Done:
     case: str
     scan: str  # a digest of its voxels and their size
     rows: list[list[object]]  # for volumes.csv
+    review: dict[str, Any]  # for review.csv
 
 
 class Journal:
@@ -54,8 +56,8 @@ class Journal:
         with self.path.open("a", encoding="utf-8") as file:
             file.write("\n" + json.dumps(asdict(done)))
 
-    def rows(self) -> list[list[object]]:
-        return [row for case in self.wanted if case in self.done for row in self.done[case].rows]
+    def in_order(self) -> list[Done]:
+        return [self.done[case] for case in self.wanted if case in self.done]
 
     def close_if_complete(self) -> None:
         if self.done.keys() >= set(self.wanted):

@@ -19,8 +19,10 @@ from moseg.cases.case import Cases
 from moseg.cases.phantoms import write_phantoms
 from moseg.cases.sources import find_cases
 from moseg.cases.validation import validate
+from moseg.commands.continuing import aligned, continued_dataset, inherited_settings
 from moseg.commands.folds import Folds
 from moseg.commands.preparation import prepare_run
+from moseg.inference.model import Model
 from moseg.runs import Run, open_run
 from moseg.settings import DEMO_MINUTES, Reading, Settings
 from moseg.training.cache import CACHE, Cache
@@ -34,6 +36,7 @@ def train(
     *,
     images: Place | Sequence[Place] = (),
     observers: Sequence[Place] = (),
+    from_run: Place | Run | None = None,
     output: Place | None = None,
     structures: Sequence[str] = (),
     object: str = "auto",
@@ -42,9 +45,10 @@ def train(
     started: float | None = None,
     **options: Any,
 ) -> Run:
-    """Train on a table of cases, or on folders or patterns; with neither, on synthetic phantoms.
+    """Train on a table of cases, a data set's folder, or folders or patterns; with none, on synthetic phantoms.
 
     Args:
+        from_run: a finished run to continue with these cases, which may have new observers.
         output: a new or empty folder; by default a fresh one here.
         structures, object: see `Reading`.
         started: the `time.monotonic()` from which `minutes` counts; by default now.
@@ -53,18 +57,27 @@ def train(
     started = time.monotonic() if started is None else started
     settings, reading = Settings(**options), Reading(tuple(structures), object)
     demo = table is None and not images and not observers
+    if demo and from_run is not None:
+        raise InputError("Name the cases to continue with. An interrupted run goes on with --resume instead.")
     if demo and reading.structures:
         raise InputError(f"There are structures ({', '.join(structures)}) but no cases. Name the table first.")
     if demo and settings.minutes is None and settings.steps is None:
         settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
     processes = Processes(choose_device(device))
+    # The new cases may well be unlike the old: that is a reason to continue.
+    parent = None if from_run is None else Model(from_run, device, insist=True)
+    if parent:
+        settings, reading = inherited_settings(parent.run, options), reading.or_as_in(parent.run.reading)
 
     def prepare_from(cases: Cases, folder: Path) -> Path:
-        dataset = validate(cases, reading, progress, for_run_folder=True)
-        dataset.require_sound()
+        if parent:
+            dataset = continued_dataset(cases, reading, parent, progress)
+        else:
+            dataset = validate(cases, reading, progress, for_run_folder=True, anonymous=settings.anonymous)
+            dataset.require_sound()
         for note in dataset.notes:
             progress(Progress(f"Note: {note}", notice=True))
-        return prepare_run(folder, dataset, settings, processes.device, demo, progress).folder
+        return prepare_run(folder, dataset, settings, processes.device, progress, synthetic=demo, parent=parent).folder
 
     with processes, ExitStack() as held:
 
@@ -87,6 +100,7 @@ def resume(
     *,
     images: Place | Sequence[Place] = (),
     observers: Sequence[Place] = (),
+    from_run: Place | Run | None = None,
     device: str = "auto",
     progress: Listener = silent,
     started: float | None = None,
@@ -103,9 +117,11 @@ def resume(
         if not has_cases:
             raise InputError(f'{folder} was stopped before its training began. Repeat the first command: -o "{folder}"')
         options |= {"images": images, "observers": observers, "device": device, "progress": progress}
-        return train(table, output=folder, started=started, **options)
+        return train(table, from_run=from_run, output=folder, started=started, **options)
     processes, opened = Processes(choose_device(device)), open_run(folder)
     _require_same_options(opened, options)
+    if from_run is not None and not opened.continued:
+        raise InputError(f"{folder} was not started from another run. Resume it without --from.")
 
     with processes, ExitStack() as held:
 
@@ -163,7 +179,8 @@ def _restore_examples(run: Run) -> None:
 
 
 def _require_same_cases(run: Run, cases: Cases, progress: Listener) -> None:
-    dataset = validate(cases, run.reading, progress)
+    cases, legend = (aligned(cases, run), run.legend) if run.continued else (cases, None)
+    dataset = validate(cases, run.reading, progress, legend=legend, anonymous=run.settings.anonymous)
     dataset.require_sound()
     entries, cache = dataset.entries, Cache(run.folder / CACHE)
     same = dataset.observers == run.observers and tuple(entry.group for entry in entries) == run.groups

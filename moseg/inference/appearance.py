@@ -13,8 +13,8 @@ from scipy.stats import qmc
 from torch import Tensor, nn
 
 from moseg.networks.network import Network
-from moseg.planning.intensities import apply_z_score, finite_sample
-from moseg.planning.plan import Plan
+from moseg.portable.normalising import apply_z_score, finite_sample
+from moseg.portable.plan import Plan
 
 REFERENCES = 64  # training scans that a run remembers
 PROBED = 4  # of those, the ones that are also looked at with ordinary changes
@@ -100,8 +100,10 @@ def strangeness(new: Appearance, known: dict[str, Tensor], framed_alike: bool) -
     return ratios
 
 
-def differences(plan: Plan, network: Network, image: Tensor, known: dict[str, Tensor], framed_alike: bool) -> list[str]:
-    """Of a prepared scan, each as a clause. Empty unless it is far outside."""
+def differences(
+    plan: Plan, network: Network, image: Tensor, known: dict[str, Tensor], framed_alike: bool
+) -> tuple[list[str], float]:
+    """Of a prepared scan, each as a clause, and none unless it is far outside; then its greatest strangeness."""
     ratios = strangeness(appearance(plan, network, image), known, framed_alike)
     found = [f"{_MEASURES[name].clause} ({ratio:.1f} times the limit)" for name, ratio in ratios.items() if ratio > 1]
     # A negative has nearly the texture of its original, so it can stay within the limit.
@@ -109,7 +111,7 @@ def differences(plan: Plan, network: Network, image: Tensor, known: dict[str, Te
         negative = torch.cat([-image[: plan.channels], image[plan.channels :]])
         if strangeness(appearance(plan, network, negative), known, framed_alike)["features"] < ratios["features"] / 2:
             found.append("its negative looks far more like them")
-    return found
+    return found, max(ratios.values())
 
 
 def _distance(new: Tensor, known: Tensor) -> float:

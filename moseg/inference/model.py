@@ -1,6 +1,10 @@
 """A finished run, ready to outline scans."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from core.app.device import choose_device
 from core.app.errors import InputError
@@ -8,13 +12,27 @@ from core.app.files import Place, as_paths
 from core.app.memory import keep_freed_memory, require_memory
 from core.app.records import read_tensors
 from moseg.inference.appearance import differences
-from moseg.inference.prediction import Prediction, disagreement
-from moseg.inference.windows import infer, memory_to_infer
+from moseg.inference.arrays import Layout, from_array
+from moseg.inference.ensemble import infer, memory_to_infer
+from moseg.inference.fragility import probe
+from moseg.inference.prediction import Prediction
+from moseg.inference.ways import Ways
 from moseg.io.scans import read_scan
 from moseg.io.volume import SMALLER, Volume
-from moseg.io.writers import Masks
-from moseg.planning.plan import UnlikeScanError
+from moseg.networks.network import Network
+from moseg.planning.fitting import UnlikeScanError, require_fits
+from moseg.portable.calibration import Calibration
+from moseg.portable.maps import Decoding, Maps
 from moseg.runs import Run, open_run
+
+
+def ways_of(run: Run, networks: Sequence[Network]) -> Ways:
+    mixtures = np.mean([network.mixtures.cpu().numpy() for network in networks], 0, float)
+    return Ways(run.observers, mixtures, run.settings.anonymous)
+
+
+def decoding_of(run: Run, ways: Ways) -> Decoding:
+    return Decoding(run.plan, ways.shares, ways.anonymous, run.calibration or Calibration())
 
 
 class DoubtfulScanError(UnlikeScanError):
@@ -41,6 +59,8 @@ class Model:
         self.networks = [self.run.network(fold, choose_device(device)) for fold in range(self.run.settings.folds)]
         self.references = read_tensors(self.run.appearance_file) if self.run.domain else {}
         self._first_network = self.networks[0]  # the references are as it sees them
+        self.ways = ways_of(self.run, self.networks)
+        self.decoding = decoding_of(self.run, self.ways)
         keep_freed_memory()
 
     def read(self, *paths: Place) -> Volume:
@@ -52,36 +72,47 @@ class Model:
 
     def require_fits(self, scan: Volume, path: Path) -> None:
         """What no insisting can change."""
-        self.run.plan.require_fits(scan, path)
+        require_fits(self.run.plan, scan, path)
         try:
             require_memory(memory_to_infer(self.run.plan, self.run.p, scan), f"Outlining {path}", SMALLER)
         except InputError:
             self._require_like_training(scan)  # a wrong voxel size is the likelier cause
             raise
 
-    def __call__(self, scan: Volume) -> Prediction:
+    def __call__(
+        self,
+        scan: Volume | ArrayLike,
+        *,
+        affine: ArrayLike | None = None,
+        spacing: Sequence[float] | None = None,
+        axes: str | None = None,
+    ) -> Prediction:
+        """Outline what `read` gave, or an array with its channels last.
+
+        A picture's array has rows and then columns. Any other needs its place in the patient: `affine` as nibabel
+        gives it, or each axis's `spacing` in millimetres with `axes`, the side that each runs towards, such as "RAS".
+        """
+        run, plan = self.run, self.run.plan
+        if isinstance(scan, Volume):
+            layout = Layout.of(scan)
+        else:
+            scan, layout = from_array(scan, plan, affine, spacing, axes)
+            self.require_fits(scan, Path("The array"))
         self._require_like_training(scan)
-        plan = self.run.plan
-        image = plan.prepare(scan)
-        if self.run.domain and not self.insist:
-            framed_alike = self.run.domain.is_framed_alike(scan, plan)
-            _refuse_if(differences(plan, self._first_network, image, self.references, framed_alike), scan)
-        return Prediction(plan, scan, infer(plan, self.networks, image))
+        image, strangeness = plan.prepare(scan), 0.0
+        if run.domain:
+            framed_alike = run.domain.is_framed_alike(scan, plan)
+            found, strangeness = differences(plan, self._first_network, image, self.references, framed_alike)
+            if not self.insist:
+                _refuse_if(found, scan)
+            if found or run.domain.differences(scan, plan):
+                strangeness = max(strangeness, 1)
+        maps = Maps(self.decoding, scan, infer(plan, self.networks, image))
+        return Prediction(run, self.ways, scan, maps, layout, strangeness, probe(maps, self._first_network, image))
 
     def _require_like_training(self, scan: Volume) -> None:
         if self.run.domain and not self.insist:
             _refuse_if(self.run.domain.differences(scan, self.run.plan), scan)
-
-    def masks(self, prediction: Prediction, at: float | None = None) -> Masks:
-        """All p masks, or the one at `at`, named for writing."""
-        run = self.run
-        if at is not None:
-            return Masks(prediction.scan, run.plan.labels, {f"at-{at:g}": prediction.mask(at)}, [f"mask at {at:g}"])
-        ends = {1: f" ({run.observers[0]})", run.p: f" ({run.observers[-1]})"} if run.p > 1 else {}
-        classes = {str(k): mask for k, mask in enumerate(prediction.masks(), 1)}
-        titles = [f"mask {k}{ends.get(k, '')}" for k in range(1, run.p + 1)]
-        outvoted = disagreement(list(classes.values())) if run.p > 1 else None
-        return Masks(prediction.scan, run.plan.labels, classes, titles, outvoted)
 
 
 def _refuse_if(found: list[str], scan: Volume) -> None:

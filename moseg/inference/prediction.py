@@ -1,64 +1,100 @@
-"""A scan's p probability maps, and from those a mask anywhere along the range."""
+"""What a model gives for one scan."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from core.app.errors import InputError
+from moseg.inference.arrays import Layout
+from moseg.inference.ways import Ways
 from moseg.io.volume import Volume
-from moseg.planning.plan import Plan
-from moseg.planning.transforms import resample
+from moseg.io.writers import Masks
+from moseg.portable.maps import Maps
+from moseg.portable.readings import neighbours
+from moseg.runs import Run
+
+_LONGEST_STEM = 60  # letters, which any file system takes in any alphabet
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`maps (p, labels, x, y, z)` are probabilities in 255ths on the working grid, without the background's."""
+    """Every array has the shape and the axis order of the scan. Masks hold the labels' values, and 0 elsewhere."""
 
-    plan: Plan
+    run: Run
+    ways: Ways
     scan: Volume
-    maps: Tensor
+    maps: Maps
+    layout: Layout
+    strangeness: float  # the scan's distance from the training scans, where 1 is refused
+    fragility: Callable[[], np.ndarray]  # of each label; measured when it is asked for
 
     def __len__(self) -> int:
-        return len(self.maps)
+        return self.run.p
 
-    def probabilities(self, position: float, label: int) -> Tensor:
-        """In 255ths, on the scan's grid as `Plan.orientation` lays it out."""
-        shape = tuple(self.plan.orientation(self.scan).ordered(self.scan.shape).tolist())
-        return resample(mixed(self.maps[:, label], position)[None], shape)[0]
-
-    def mask(self, position: float) -> np.ndarray:
-        """Classes on the scan's own grid, at `position` from 0 (the first observer's end) to 1."""
-        classes = most_probable(lambda label: self.probabilities(position, label), len(self.plan.labels))
-        return self.plan.orientation(self.scan).undo(classes[None])[0]
+    def mask(self, position: float | str) -> np.ndarray:
+        """At a position from 0 (the first observer's end, or the tightest) to 1; or in a named observer's way."""
+        return self._labelled(self.maps.classes(self.position(position)))
 
     def masks(self) -> list[np.ndarray]:
-        return [self.mask(k / max(len(self) - 1, 1)) for k in range(len(self))]
+        return [self._labelled(classes) for classes in self.maps.masks()]
 
+    @property
+    def consensus(self) -> np.ndarray:
+        """The most probable reading."""
+        return self._labelled(self.maps.consensus)
 
-def mixed(maps: Tensor, position: float) -> Tensor:
-    """`(p, ...)` at a position from 0 to 1. Between two outputs, cross-entropy's optimum is their mixture."""
-    if not 0 <= position <= 1:
-        raise InputError(f"The position is {position}. Give a number from 0 to 1.")
-    lower, part = divmod(round(float(position) * (len(maps) - 1), 9), 1)
-    result = maps[int(lower)].float()
-    return result.mul_(1 - part).add_(maps[int(lower) + 1], alpha=part) if part else result
+    @property
+    def inner(self) -> np.ndarray:
+        """What nearly every observer marks."""
+        return self._labelled(self.maps.inner)
 
+    @property
+    def outer(self) -> np.ndarray:
+        """What any observer may mark."""
+        return self._labelled(self.maps.outer)
 
-def most_probable(map_of: Callable[[int], Tensor], labels: int) -> np.ndarray:
-    """The classes, from each label's probabilities in 255ths, asked for one at a time."""
-    best = map_of(0)
-    if labels == 1:
-        return (best > 127.5).numpy().view(np.uint8)
-    classes, background = torch.ones_like(best, dtype=torch.uint8), 255 - best
-    for label in range(1, labels):
-        probability = map_of(label)
-        classes.masked_fill_(probability > best, label + 1)
-        background -= probability
-        best.clamp_(min=probability)
-    return (classes * (best > background)).numpy()
+    def probability(self, label: int | str | None = None, at: float | str | None = None) -> np.ndarray:
+        """From 0 to 1: that an observer marks a voxel at all, or with a label, given by its value or its name.
+
+        `at` asks for one position or observer, in place of the mean of all.
+        """
+        levels = self.maps.mean if at is None else self.maps.mixed(neighbours(self.position(at), len(self)))
+        chosen = levels.sum(0, np.uint16).clip(max=255) if label is None else levels[self.run.legend.index(label)]
+        return self.layout.given_back(chosen) / np.float32(255)
+
+    def position(self, position: float | str) -> float:
+        if isinstance(position, str):
+            return self.ways.position_of(position)
+        if not 0 <= position <= 1:
+            raise InputError(f"The position is {position}. Give a number from 0 to 1.")
+        return float(position)
+
+    def files(self, at: float | str | None = None) -> Masks:
+        """Named for writing: the one mask at a position or of an observer, or else all of them and their spread."""
+        legend, maps = self.run.legend, self.maps
+        if at is not None:
+            position = self.position(at)
+            way = self.ways.describe(position)
+            stem = re.sub(r"[^\w-]+", "-", way)[:_LONGEST_STEM] if isinstance(at, str) else f"at-{at:g}"
+            return Masks(self.scan, legend.labels, legend.titles, {stem: maps.classes(position)}, [way])
+        classes = {str(k): mask for k, mask in enumerate(maps.masks(), 1)}
+        by_label = {f"probability-{value}": own for value, own in zip(legend.labels, maps.mean, strict=True)}
+        return Masks(
+            scan=self.scan,
+            labels=legend.labels,
+            label_titles=legend.titles,
+            classes=classes,
+            ways=self.ways.describe_all(),
+            disagreement=disagreement(list(classes.values())) if len(self) > 1 else None,
+            spread=maps.spread(),
+            probabilities={"probability": maps.any_label} | (by_label if maps.labels > 1 else {}),
+        )
+
+    def _labelled(self, classes: np.ndarray) -> np.ndarray:
+        labels = self.run.legend.labels
+        return self.layout.given_back(np.array([0, *labels], np.min_scalar_type(labels[-1]))[classes])
 
 
 def disagreement(masks: list[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ import nibabel
 import numpy as np
 
 from core.app.files import replacing
-from moseg.io.volume import FLIP_XY, Volume, require_size, straightened
+from moseg.io.volume import Volume, require_size, straightened
+from moseg.portable.voxels import FLIP_XY
 
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of the unit: metres and micrometres
 _SCANNER = 1
@@ -53,8 +54,11 @@ def _itk_affine(header: Any) -> np.ndarray:
     return sform @ np.diag([*(sizes / lengths), 1])
 
 
-def write_nifti(path: Path, values: np.ndarray, scan: Volume) -> None:
-    """With a NIfTI scan's own geometry fields, so that every reader lays the two alike, and none of its text."""
+def write_nifti(path: Path, values: np.ndarray, scan: Volume, slope: float = 1.0) -> None:
+    """With a NIfTI scan's own geometry fields, so that every reader lays the two alike, and none of its text.
+
+    Readers multiply the stored values by `slope`.
+    """
     if (source := scan.nifti_header) is None:
         affine = FLIP_XY @ scan.placement
         image = nibabel.Nifti1Image(values, affine)
@@ -65,5 +69,6 @@ def write_nifti(path: Path, values: np.ndarray, scan: Volume) -> None:
         image = nibabel.Nifti1Image(values.reshape(source.get_data_shape()[:3]), None)
         for field in _GEOMETRY:
             image.header[field] = source[field]
+    image.header.set_slope_inter(slope, 0)
     with replacing(path) as partial:
         nibabel.save(image, partial)

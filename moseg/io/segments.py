@@ -34,6 +34,10 @@ class Segment:
 
     @property
     def ascii_name(self) -> str:
-        """What both NRRD headers and DICOM's 64-character strings can hold."""
-        letters = unicodedata.normalize("NFKD", self.name)
-        return "".join(letter for letter in letters if " " <= letter <= "~" and letter != "\\")[:64]
+        return as_ascii(self.name)
+
+
+def as_ascii(name: str) -> str:
+    """What both NRRD headers and DICOM's 64-character strings can hold."""
+    letters = unicodedata.normalize("NFKD", name)
+    return "".join(letter for letter in letters if " " <= letter <= "~" and letter != "\\")[:64]

@@ -9,9 +9,9 @@ import numpy as np
 
 from core.app.errors import InputError
 from core.app.memory import require_memory
+from moseg.portable.voxels import Voxels
 from moseg.settings import MAX_VOXELS
 
-FLIP_XY = np.diag([-1.0, -1.0, 1.0, 1.0])  # between DICOM's LPS and NIfTI's RAS, either way
 SMALLER = "Crop or downsample the scan, or free some memory."
 NO_NUMBERS = "holds no numbers: every voxel is NaN or infinite. Export the scan again."
 _BYTES_TO_READ = 12  # for each value: a reader's own buffer, a conversion, and the checks on it
@@ -51,26 +51,10 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Volume:
-    data: np.ndarray  # (channels, x, y, z); a picture has x across, y down and one z
-    affine: np.ndarray | None = None  # from voxel index to LPS millimetres, as ITK has it; None for a picture
+class Volume(Voxels):
     path: Path | None = None  # for messages; never to be stored
     series: Series | None = None
     nifti_header: Any = None
-    # Where readers disagree, the affine as nibabel or a reader that ignores units has it.
-    other_affine: np.ndarray | None = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.data.shape[1:]
-
-    @property
-    def placement(self) -> np.ndarray:
-        return np.eye(4) if self.affine is None else self.affine
-
-    @property
-    def spacing(self) -> np.ndarray:
-        return np.linalg.norm(self.placement[:3, :3], axis=0)
 
     @property
     def grid(self) -> "Volume":
@@ -108,6 +92,15 @@ class Volume:
             return None
         across, down = np.delete(self.placement[:3, :3], self.shape.index(1), axis=1).T
         return float(np.linalg.norm(np.cross(across, down)))
+
+    @property
+    def voxel_size(self) -> tuple[float, str]:
+        """In the best unit that the scan has."""
+        if volume := self.millilitres_per_voxel:
+            return volume, "mL"
+        if area := self.square_millimetres_per_pixel:
+            return area, "mm²"
+        return 1.0, "pixels" if 1 in self.shape else "voxels"
 
     @property
     def slice_positions(self) -> np.ndarray:

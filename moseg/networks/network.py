@@ -1,7 +1,4 @@
-"""MONAI networks with p outputs."""
-
-from collections.abc import Callable
-from functools import partial
+"""A MONAI backbone, and a head with p outputs."""
 
 import torch
 import torch.nn.functional as F
@@ -9,24 +6,9 @@ from torch import Tensor, nn
 
 import core
 from moseg.networks.backbones import ARCHITECTURES
-from moseg.planning.plan import Plan
+from moseg.networks.head import Head
+from moseg.portable.plan import Plan
 from moseg.settings import Settings
-
-_FIRST_LOGIT = -3.0
-
-
-def _untrained(build: Callable[[int], nn.Module], labels: int, p: int = 1) -> nn.Module:
-    """A network whose p outputs start as one that says "background".
-
-    Otherwise the trunk's first steps are spent on undoing p random guesses, and it does not recover in a short run.
-    """
-    single, wide = build(labels).state_dict(), build(p * labels)
-    for name, tensor in wide.state_dict().items():
-        repeats = [new // old for new, old in zip(tensor.shape, single[name].shape, strict=True)]
-        tensor.copy_(single[name].repeat(repeats) / (p if repeats[:2] == [p, p] else 1))
-    *_, output_bias = wide.parameters()
-    nn.init.constant_(output_bias, _FIRST_LOGIT)
-    return wide
 
 
 class Network(nn.Module):
@@ -34,7 +16,9 @@ class Network(nn.Module):
 
     def __init__(self, plan: Plan, settings: Settings, p: int, observers: int) -> None:
         super().__init__()
-        build, self.labels = ARCHITECTURES[settings.network], len(plan.labels)
+        self.plan = plan
+        self.architecture = ARCHITECTURES[settings.network]
+        self.labels = len(plan.labels)
         self.conditioned = settings.method == "cosmos"
         self.layout = torch.channels_last if plan.dims == 2 else torch.channels_last_3d
         self.preferences: Tensor
@@ -42,13 +26,12 @@ class Network(nn.Module):
         self.register_buffer("preferences", member_preferences(p, observers))
         self.register_buffer("order", torch.arange(p))  # of the outputs, from the first observer's end
         if self.conditioned:
-            trunks: list[nn.Module] = [
-                core.Conditioned(_untrained(partial(build, plan, plan.inputs + observers), self.labels))
-            ]
+            trunks: list[nn.Module] = [core.Conditioned(self.architecture.backbone(plan, plan.inputs + observers))]
         else:
-            copies, outputs = (p, 1) if settings.independent else (1, p)
-            trunks = [_untrained(partial(build, plan, plan.inputs), self.labels, outputs) for _ in range(copies)]
+            trunks = [self.architecture.backbone(plan, plan.inputs) for _ in range(p if settings.independent else 1)]
         self.trunks = nn.ModuleList(trunks)
+        outputs = settings.outputs_of_a_head(p)
+        self.heads = nn.ModuleList(Head(plan.dims, plan.features, self.labels, outputs) for _ in trunks)
         self.to(memory_format=self.layout)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor, preference: Tensor | None = None) -> Tensor:
@@ -56,16 +39,12 @@ class Network(nn.Module):
         if not torch.compiler.is_exporting():
             images = images.contiguous(memory_format=self.layout)
         if self.conditioned:
-            parts = [self.trunks[0](images, one) for one in (self.preferences if preference is None else [preference])]
+            preferences = self.preferences if preference is None else [preference]
+            parts = [self.heads[0](self.trunks[0](images, one)) for one in preferences]
         else:
-            parts = [trunk(images) for trunk in self.trunks]
+            parts = [head(trunk(images)) for trunk, head in zip(self.trunks, self.heads, strict=True)]
         logits = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
         return logits.unflatten(1, (-1, self.labels)).transpose(0, 1)
-
-    def body_and_outputs(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-        """The parameters, with the kernel and bias of each trunk's last convolution apart."""
-        own = [list(trunk.parameters()) for trunk in self.trunks]
-        return [one for trunk in own for one in trunk[:-2]], [one for trunk in own for one in trunk[-2:]]
 
     def probabilities(self, images: Tensor) -> Tensor:
         """`(n, p, labels, ...)`, from the first observer's end to the last's."""
@@ -74,6 +53,15 @@ class Network(nn.Module):
             return logits.sigmoid()
         with_background = F.pad(logits, [0, 0] * (logits.ndim - 3) + [1, 0])
         return with_background.softmax(2)[:, :, 1:]
+
+    @property
+    def mixtures(self) -> Tensor:
+        """`(p, observers)`: how much of each observer's way each mask is."""
+        return self.preferences[self.order]
+
+    def parameters_of(self, part: str) -> list[nn.Parameter]:
+        """Those of every head's `common` or `deviations`."""
+        return [parameter for head in self.heads for parameter in head.get_submodule(part).parameters()]
 
 
 def member_preferences(p: int, observers: int) -> Tensor:

@@ -7,8 +7,9 @@ import numpy as np
 
 from moseg.io.volume import Volume
 from moseg.planning.fingerprint import Fingerprint, colour_of
-from moseg.planning.intensities import finite_sample, has_air
-from moseg.planning.plan import Plan
+from moseg.planning.intensities import has_air
+from moseg.portable.normalising import finite_sample
+from moseg.portable.plan import Plan
 
 # Each is a factor beyond the training scans' own range.
 _PICTURE_SIZE = 2.5  # a picture's size is the only sign of its scale

@@ -8,7 +8,7 @@ from nibabel.orientations import io_orientation
 from moseg.cases.validation import Outlined
 from moseg.io.volume import Volume
 from moseg.planning.intensities import Intensities, measure
-from moseg.planning.transforms import Orientation
+from moseg.portable.voxels import Orientation
 
 _SATURATED, _COLOURED_AREA = 0.1, 0.25  # of the range of values between a pixel's channels, and of the picture
 
@@ -23,6 +23,8 @@ class Fingerprint:
     colour: str
     channels: list[Intensities]
     thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
+    volumes: np.ndarray  # (outlines, labels), in `unit`
+    unit: str
 
     def is_ct(self, channel: int) -> bool:
         """A crop may hold no air, so DICOM's word counts too."""
@@ -41,10 +43,12 @@ def colour_of(scan: Volume) -> str:
     return "coloured" if coloured.mean() > _COLOURED_AREA else "unclear"
 
 
-def fingerprint(case: Outlined) -> Fingerprint:
+def fingerprint(case: Outlined, labels: int) -> Fingerprint:
     scan, marked = case.scan, case.masks.max(0) > 0
     orientation = Orientation.of(scan)
     surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
+    size, unit = scan.voxel_size
+    counts = [np.bincount(outline[outline > 0], minlength=labels + 1)[1:] for outline in case.outlines]
     return Fingerprint(
         shape=orientation.ordered(scan.shape),
         spacing=orientation.ordered(scan.spacing),
@@ -54,4 +58,12 @@ def fingerprint(case: Outlined) -> Fingerprint:
         colour=colour_of(scan),
         channels=[measure(channel, marked) for channel in scan.data],
         thickness=np.count_nonzero(marked) / surface if surface else 0,
+        volumes=size * np.array(counts),
+        unit=unit,
     )
+
+
+def size_ranges(prints: list[Fingerprint]) -> tuple[str, tuple[tuple[float, ...], ...]]:
+    """The first case's unit, and in it each label's least and greatest outline."""
+    volumes = np.concatenate([one.volumes for one in prints if one.unit == prints[0].unit])
+    return prints[0].unit, tuple(zip(volumes.min(0).tolist(), volumes.max(0).tolist(), strict=True))

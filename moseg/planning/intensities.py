@@ -1,18 +1,16 @@
-"""Normalising a scan's values, so that a few wild voxels change nothing for the rest."""
+"""Choosing how a channel is normalised, from the training scans' values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
-_SAMPLE = 2**17  # voxels from which quantiles are taken
+from moseg.portable.normalising import finite_sample, robust_scale
+
 _INSIDE_SAMPLE = 256
 _STRAY = 1e-4, 4  # the fraction, and the least number, of voxels at each end that do not count as a scan's range
 _HEADROOM, _LEAST_LIMIT = 2.0, 1.5  # a value is wild at twice the training scans' usual range, in robust units
 _AIR = -8200, -900  # Hounsfield units: air, and the padding that scanners put round it
-_MOST_COUNTED = 2**22  # voxels; selecting makes a copy, so a larger scan with wild voxels is sampled
 
 
 @dataclass(frozen=True)
@@ -30,18 +28,8 @@ def measure(channel: np.ndarray, marked: np.ndarray) -> Intensities:
     inside = inside[np.isfinite(inside)]
     stray = min(max(round(_STRAY[0] * len(sample)), _STRAY[1]), (len(sample) - 1) // 2)
     ends = [sample[stray], sample[-1 - stray], *(np.percentile(inside, [5, 95]) if len(inside) else [])]
-    centre, scale = _robust_scale(sample)
+    centre, scale = robust_scale(sample)
     return Intensities(has_air(sample), inside, (float(min(ends) - centre) / scale, float(max(ends) - centre) / scale))
-
-
-def finite_sample(channel: np.ndarray) -> np.ndarray:
-    if channel.size > _SAMPLE:
-        channel = channel[
-            np.unravel_index(np.random.default_rng(0).integers(channel.size, size=_SAMPLE), channel.shape)
-        ]
-    sample = channel.astype(np.float32).ravel()
-    finite = sample[np.isfinite(sample)]
-    return finite if len(finite) else np.zeros(1, np.float32)
 
 
 def has_air(sample: np.ndarray) -> bool:
@@ -63,33 +51,3 @@ def outlier_limits(cases: Sequence[Intensities]) -> tuple[float, float]:
     lows, highs = np.array([case.extremes for case in cases]).T
     low, high = np.quantile(lows, 0.25, method="higher"), np.quantile(highs, 0.75, method="lower")
     return min(_HEADROOM * float(low), -_LEAST_LIMIT), max(_HEADROOM * float(high), _LEAST_LIMIT)
-
-
-def apply_window(channel: Tensor, window: tuple[float, ...]) -> None:
-    low, high, mean, deviation = window
-    channel.clamp_(low, high).sub_(mean).div_(deviation)
-
-
-def apply_z_score(channel: Tensor, limits: tuple[float, ...] | None) -> None:
-    """Voxels beyond the limits are clipped to them, and count for neither the mean nor the deviation."""
-    counted = channel
-    if limits:
-        centre, scale = _robust_scale(finite_sample(channel.numpy()))
-        low, high = (centre + limit * scale for limit in limits)
-        least, most = channel.aminmax()
-        if least < low or most > high:
-            sample = channel.flatten()[:: channel.numel() // _MOST_COUNTED * 2 + 1]
-            counted = sample[(sample >= low) & (sample <= high)]
-            channel.clamp_(low, high)
-    deviation, mean = map(float, torch.std_mean(counted, correction=0))
-    channel.sub_(mean).div_(deviation or 1.0)
-
-
-def _robust_scale(sample: np.ndarray) -> tuple[float, float]:
-    """The median and the range from the 2nd to the 98th percentile, without a background of one lowest value."""
-    floor = np.quantile(sample, 0.005, method="lower")
-    above = sample[sample > floor]
-    if len(above) < max(0.001 * len(sample), 50):  # too few to tell from strays
-        above = sample
-    low, centre, high = np.percentile(above, [2, 50, 98]).tolist()
-    return centre, (high - low) or float(centre - floor) or float(np.ptp(sample)) or 1.0

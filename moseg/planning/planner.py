@@ -1,5 +1,6 @@
 """Makes the plan from each case's fingerprint, by rules in the manner of nnU-Net (Isensee et al., 2021)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -9,7 +10,7 @@ import torch
 from core.app.memory import free_memory
 from moseg.planning.fingerprint import Fingerprint
 from moseg.planning.intensities import ct_window, outlier_limits
-from moseg.planning.plan import Plan
+from moseg.portable.plan import Plan
 
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
 
@@ -32,9 +33,14 @@ _BUDGETS = {
 
 
 def make_plan(
-    prints: list[Fingerprint], labels: tuple[int, ...], outputs: int, copies: int, device: torch.device
+    prints: list[Fingerprint],
+    labels: tuple[int, ...],
+    outputs: int,
+    copies: int,
+    device: torch.device,
+    names: Sequence[str] = (),
 ) -> Plan:
-    """`outputs` masks are to come from `copies` networks, which all have to fit the memory."""
+    """`outputs` masks are to come from `copies` networks, which must all fit the memory. `names` are the channels'."""
     shapes, spacings = np.array([f.shape for f in prints]), np.array([f.spacing for f in prints])
     shape, spacing = np.median(shapes, 0), np.median(spacings, 0)
     thin = int(shape.argmin())
@@ -61,7 +67,7 @@ def make_plan(
     channels = max(len(f.channels) for f in prints)
     # A grey picture among coloured ones has one channel for all three.
     intensities = [[f.channels[k % len(f.channels)] for f in prints] for k in range(channels)]
-    windows = tuple(ct_window(own) if _is_ct(prints, k) else None for k, own in enumerate(intensities))
+    windows = tuple(ct_window(own) if _is_ct(prints, k, names) else None for k, own in enumerate(intensities))
     return Plan(
         dims=dims,
         channels=channels,
@@ -76,6 +82,7 @@ def make_plan(
         kernels=kernels,
         strides=strides,
         filters=budget.filters[: len(strides)],
+        features=budget.filters[0],
     )
 
 
@@ -92,5 +99,7 @@ def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tu
     return tuple(kernels), tuple(strides)
 
 
-def _is_ct(prints: list[Fingerprint], channel: int) -> bool:
+def _is_ct(prints: list[Fingerprint], channel: int, names: Sequence[str]) -> bool:
+    if channel < len(names) and names[channel] == "ct" and prints[0].grid.affine is not None:  # as nnU-Net has it
+        return True
     return 2 * sum(f.is_ct(channel) for f in prints if f.grid.affine is not None) > len(prints)

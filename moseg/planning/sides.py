@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from moseg.portable.midline import body_centre
+
 CASES_ASKED = 16  # more add time and no certainty
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 8  # so many structures on one side, and none on the other, happen by chance less than once in 100
@@ -18,7 +20,6 @@ _BEYOND_CHANCE = 8  # so many structures on one side, and none on the other, hap
 _LIKENESS_ACROSS, _LIKENESS = 0.5, 0.7
 _WIDEST = 0.6  # of the scan; a wider structure has no room for a twin
 _TEMPLATE = 16  # voxels along a template, at most; larger structures are compared more coarsely
-_COARSE = 64  # voxels along each axis for finding the body
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,6 @@ class Placement:
     offset: float  # of its centre from the body's, in voxels
     clear_of_midline: bool
     twin: float  # how well its mirror image is found, as a correlation; negative if that is down the axis
-
-
-def body_centre(image: np.ndarray) -> np.ndarray:
-    """Of all that is brighter than air, in voxels. Patients do not lie in the middle of the scan."""
-    steps = np.array([length // _COARSE + 1 for length in image.shape])
-    coarse = image[:: steps[0], :: steps[1], :: steps[2]].astype(np.float32)
-    low, high = np.percentile(coarse, [1, 99])
-    return np.array(ndimage.center_of_mass(coarse >= low + 0.15 * (high - low))) * steps
-
-
-def side_channel(axis: int, reach: float, centre: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """From -1 to 1 across the midline, for `indices` along the axis; shaped to spread over the other two."""
-    ramp = np.clip((indices - centre[axis]) / reach, -1, 1).astype(np.float32)
-    return ramp.reshape([-1 if other == axis else 1 for other in range(3)])
 
 
 def placements(image: np.ndarray, masks: np.ndarray, labels: int) -> list[Placement]:

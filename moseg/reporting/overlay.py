@@ -8,7 +8,7 @@ from PIL import Image, ImageColor
 from scipy import ndimage
 
 from moseg.io.volume import Volume
-from moseg.planning.transforms import Orientation
+from moseg.portable.voxels import Orientation
 
 # Okabe and Ito's colours, first those least like the outputs' own. The green is lightened to show on grey.
 OBSERVER_COLOURS = ("#56B4E9", "#1FD197", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")

@@ -14,8 +14,8 @@ from core.app.errors import InputError
 from core.app.records import reading
 from moseg.cases.validation import Outlined
 from moseg.io.volume import Volume
-from moseg.planning.plan import Plan
-from moseg.planning.transforms import resample_classes
+from moseg.portable.plan import Plan
+from moseg.portable.resampling import resample_classes
 
 CACHE = "cache"
 _CENTRES = 256
@@ -26,19 +26,22 @@ class Cache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.starting_weights = folder / "start.safetensors"  # of a run that continues another
 
     def store(self, index: int, case: Outlined) -> None:
         placed = {} if case.scan.affine is None else {"affine": case.scan.affine}
-        np.savez(self.folder / f"{index}.npz", name=case.name, scan=case.scan.data, masks=case.masks, **placed)  # type: ignore[arg-type]
+        arrays = {"scan": case.scan.data, "masks": case.masks, "outlined": case.outlined, **placed}
+        np.savez(self.folder / f"{index}.npz", name=case.name, **arrays)  # type: ignore[arg-type]
 
     def load(self, index: int) -> Outlined:
         path = self.folder / f"{index}.npz"
         with reading(path), np.load(path) as stored:
-            return Outlined(str(stored["name"]), Volume(stored["scan"], stored.get("affine")), stored["masks"])
+            masks = stored["masks"]
+            outlined = stored.get("outlined", np.ones(len(masks), bool))  # format 1 had every outline
+            return Outlined(str(stored["name"]), Volume(stored["scan"], stored.get("affine")), masks, outlined)
 
-    def prepare(self, index: int, plan: Plan) -> tuple[int, ...]:
+    def prepare(self, index: int, case: Outlined, plan: Plan) -> tuple[int, ...]:
         """Write the image and mask channels as one float16 array, with some voxels of each label. Returns its shape."""
-        case = self.load(index)
         image = plan.resampled(case.scan)
         masks = resample_classes(plan.orientation(case.scan).apply(case.masks), tuple(image.shape[1:]))
         data = torch.cat([image.clamp_(-1e4, 1e4).half(), masks.half()]).numpy()

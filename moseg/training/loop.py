@@ -9,12 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from core.app.device import fast_dtype
 from core.app.errors import InputError
 from core.app.interrupts import uninterrupted
 from core.app.records import read_tensors, reading, write_tensors
+from moseg.networks.network import member_preferences
+from moseg.networks.weights import has_heads, load_weights
 from moseg.runs import Run
 from moseg.training.cache import Cache
 from moseg.training.losses import observer_losses
@@ -23,7 +27,8 @@ from moseg.training.patches import Patches
 from moseg.training.processes import Processes
 
 _RATE, _DECAY, _WARM_UP = 6e-3, 0.1, 0.05
-_OUTPUT_SPEED = 3  # the outputs start alike, and only their own layer can move them apart
+_DEVIATION_SPEED = 15  # the outputs start alike, and only their deviations can move them apart
+_CONTINUED_RATE = 0.5  # of the usual: the full rate would first undo much of what the earlier run learnt
 _CURVE_POINTS, _VALIDATION_BATCHES, _SAVE_EVERY = 20, 4, 15.0
 
 
@@ -51,13 +56,20 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(run.settings.seed + fold)
             self.network = run.new_network().to(device)
+        if run.continued:
+            with reading(cache.starting_weights):
+                load_weights(self.network, read_tensors(cache.starting_weights))
         self.distributed = processes.distributed(self.network)
         self.objective = Objective(run.settings, self.network.preferences).to(device)
-        body, outputs = self.network.body_and_outputs()
-        groups: list[dict[str, object]] = [{"params": body}, {"params": outputs, "weight_decay": 0}]
+        groups: list[dict[str, object]] = [
+            {"params": list(self.network.trunks.parameters()), "speed": 1},
+            {"params": self.network.parameters_of("common"), "speed": 1, "weight_decay": 0},
+            {"params": self.network.parameters_of("deviations"), "speed": _DEVIATION_SPEED, "weight_decay": 0},
+        ]
         self.optimizer = torch.optim.AdamW(groups, _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True)
         training = sorted(set(range(len(cache.shapes()))) - set(validation))
-        self.patches, self.held_out = (Patches(cache, run.plan, cases, device) for cases in (training, validation))
+        self.patches = Patches(cache, run.plan, training, run.taught, device)
+        self.held_out = Patches(cache, run.plan, validation, run.taught, device)
         self.steps, self.fraction, self.seconds, self.waited = 0, 0.0, 0.0, 0.0
         self.curve: list[Point] = []
 
@@ -85,23 +97,27 @@ class Trainer:
             raise
         self.fraction = 1.0
         self._validate()
+        if self.objective.drifts:
+            self.network.preferences.copy_(F.normalize(self.objective.weights, p=1, dim=1))
 
     def _step(self) -> None:
         start, settings, processes = time.monotonic(), self.run.settings, self.processes
         random = np.random.default_rng([settings.seed, self.fold, self.steps, processes.rank])
-        images, targets = self.patches.draw(max(2, math.ceil(self.run.plan.batch / processes.size)), random)
+        count = max(2, math.ceil(self.run.plan.batch / processes.size))
+        images, targets, outlined = self.patches.draw(count, random, self.patches.strength(self.steps))
         self.waited += time.monotonic() - start
         with self._mixed_precision():
             logits = self.distributed(images, self.objective.draw(len(images), int(random.integers(2**62))))
-        losses = observer_losses(logits, targets, settings.loss)
+        losses = observer_losses(logits, targets, outlined, settings.loss)
         if losses.is_cpu:  # on a GPU, looking would stall each step; validation finds it there
             _require_finite(losses)
         self.optimizer.zero_grad()
         self.objective(losses, logits).backward()
-        for group, speed in zip(self.optimizer.param_groups, (1, _OUTPUT_SPEED), strict=True):
-            group["lr"] = speed * learning_rate(self.fraction)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["speed"] * learning_rate(self.fraction) * (_CONTINUED_RATE if self.run.continued else 1)
         self.optimizer.step()
-        self.objective.observe(processes.mean(losses.detach().mean(0)), self.fraction)
+        sums = (losses.detach() * outlined.unsqueeze(1)).sum(0)
+        self.objective.observe(processes.mean(sums), processes.mean(outlined.sum(0)), self.fraction)
         self.steps += 1
         self.seconds += time.monotonic() - start
 
@@ -115,10 +131,10 @@ class Trainer:
         random, losses = np.random.default_rng(0), []
         self.network.eval()
         for _ in range(_VALIDATION_BATCHES):
-            images, targets = patches.draw(self.run.plan.batch, random, augment=False)
+            images, targets, outlined = patches.draw(self.run.plan.batch, random, augment=None)
             with self._mixed_precision():
                 logits = self.network(images)
-            losses.append(observer_losses(logits, targets, self.run.settings.loss))
+            losses.append(observer_losses(logits, targets, outlined, self.run.settings.loss))
         self.network.train()
         return torch.cat(losses).mean(0)
 
@@ -126,9 +142,19 @@ class Trainer:
         training, validation = self._mean_losses(self.patches), self._mean_losses(self.held_out)
         _require_finite(torch.stack([training, validation]))
         if not self.objective.drifts:  # the other methods do not say which output ends up where
-            self.network.order.copy_((training[:, 0] - training[:, -1]).argsort(stable=True))
+            self._sort_outputs(training)
         order = self.network.order
         self.curve.append(Point(self.steps, training[order].tolist(), validation[order].tolist()))
+
+    def _sort_outputs(self, losses: Tensor) -> None:
+        """Between two observers, by their losses. Among more, each mixture goes to the output that fits it best."""
+        network, (p, observers) = self.network, losses.shape
+        if observers <= 2:
+            network.order.copy_((losses[:, 0] - losses[:, -1]).argsort(stable=True))
+        elif self.run.settings.per_sample:  # the others have had their mixtures from the start
+            mixtures = member_preferences(p, observers).to(losses)
+            network.order.copy_(torch.from_numpy(linear_sum_assignment((mixtures @ losses.T).cpu())[1]))
+            network.preferences[network.order] = mixtures
 
     def save(self, path: Path) -> None:
         tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
@@ -147,7 +173,7 @@ class Trainer:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
         with reading(path):
-            self.network.load_state_dict(under("network."))
+            load_weights(self.network, under("network."))
             self.objective.load_state_dict(under("objective."))
             # The fused optimiser walks its moments in the parameter's own memory order.
             state = {
@@ -155,8 +181,9 @@ class Trainer:
                     name: torch.empty_like(parameter).copy_(value) if value.ndim else value
                     for name, value in moments.items()
                 }
-                for index, parameter in enumerate(chain(*self.network.body_and_outputs()))
-                if (moments := under(f"optimizer.{index}."))
+                for index, parameter in enumerate(chain(*(group["params"] for group in self.optimizer.param_groups)))
+                # Format 1's moments belong to other parameters. They form again within a few steps.
+                if has_heads(under("network.")) and (moments := under(f"optimizer.{index}."))
             }
             self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
             steps, self.fraction, self.seconds, self.waited = tensors["clock"].tolist()

@@ -20,6 +20,7 @@ class Objective(nn.Module):
     sample pull all outputs to the middle; this way they stay spread, and keep their order on every scan.
 
     The outputs at the observers' own ends shape the trunk, since they alone ask it to tell the observers apart.
+    They do not drift, so each stays its observer's way.
     The others have little influence there; Adam still moves their own layer at full speed.
     """
 
@@ -38,10 +39,12 @@ class Objective(nn.Module):
         self.weights: Tensor
         self.means: Tensor
         self.influence: Tensor
+        self.is_mixture: Tensor
         self.register_buffer("weights", F.normalize(preferences, dim=1))
         self.register_buffer("means", torch.zeros_like(preferences))
         purity = preferences.amax(1, keepdim=True)
         self.register_buffer("influence", torch.where(purity == purity.max(), 1.0, _INNER_INFLUENCE), persistent=False)
+        self.register_buffer("is_mixture", purity < purity.max(), persistent=False)
 
     def draw(self, count: int, seed: int) -> Tensor | None:
         """For COSMOS, a new preference for each patch."""
@@ -54,10 +57,11 @@ class Objective(nn.Module):
             return (losses.mean(0) * self.weights * self.influence).sum() / self.influence.sum()
         return self.weighting(losses, [logits]) / losses.shape[1]
 
-    def observe(self, means: Tensor, fraction: float) -> None:
-        """Take in a step's mean losses, `fraction` of the way through the training."""
-        self.means.lerp_(means.expand_as(self.means), 1 - _MEMORY)
+    def observe(self, sums: Tensor, counts: Tensor, fraction: float) -> None:
+        """Take in a step's losses, summed over each observer's `counts` patches, `fraction` through the training."""
+        means = (sums / counts.clamp(min=1e-6)).expand_as(self.means)
+        self.means.lerp_(means, (1 - _MEMORY) * (counts > 0))
         if self.drifts and fraction > _HV_FROM:
             spread = (core.domination_ranks(self.means) == 0).all()
             in_order = (self.means[:, 0].argmin() == self.weights[:, 0].argmax()) & spread
-            self.weights.lerp_(self.weighting.weights(self.means), _DRIFT * in_order)
+            self.weights.lerp_(self.weighting.weights(self.means), _DRIFT * (in_order & self.is_mixture))

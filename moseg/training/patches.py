@@ -1,36 +1,73 @@
 """Batches of augmented patches from the cache."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from monai.networks.layers import AffineTransform
 from torch import Tensor
 
-from moseg.planning.plan import Plan
-from moseg.planning.sides import body_centre, side_channel
+from moseg.portable.midline import body_centre, side_channel
+from moseg.portable.plan import Plan
 from moseg.training.cache import Cache
+from moseg.training.degradations import Degradations
 
 _ON_OBJECT = 0.5  # the share of patches that are sure to hold some of a label
 _ON_TWIN = 0.25  # with a one-sided structure, of patches that lie at its mirror image
-_WARPED = 0.5  # the share of patches that are turned and zoomed a little
-_MOST_TURN, _MOST_ZOOM = 0.3, 0.15
+_REPEATS_TO_STRONG = 500  # times that the training has drawn each part of each structure
+
+
+class Strength(NamedTuple):
+    warped: float  # the fraction of patches that are turned and zoomed
+    turn: float  # at most, in radians
+    zoom: float  # at most, as a logarithm
+    contrast: float  # the deviation of the change in brightness, and of that in the contrast's logarithm
+
+
+# Strong changes help a network that has begun to know its cases by heart, and hold back any other.
+_MILD = Strength(warped=0.5, turn=0.3, zoom=0.15, contrast=0.15)
+_STRONG = Strength(warped=0.9, turn=0.8, zoom=0.3, contrast=0.25)
+
+
+class Batch(NamedTuple):
+    images: Tensor  # (n, inputs, *patch)
+    targets: Tensor  # (n, observers, labels, *patch), without the background
+    outlined: Tensor  # (n, observers): 1 where the observer outlined the patch's case
 
 
 class Patches:
-    """Gives images `(n, inputs, *patch)` and targets `(n, observers, labels, *patch)`, without the background."""
-
-    def __init__(self, cache: Cache, plan: Plan, cases: Sequence[int], device: torch.device) -> None:
-        self.cache, self.plan, self.cases, self.device = cache, plan, cases, device
+    def __init__(
+        self, cache: Cache, plan: Plan, cases: Sequence[int], outlined: np.ndarray, device: torch.device
+    ) -> None:
+        """`outlined (all cases, observers)` says which masks in the cache are there to be learnt."""
+        self.cache, self.plan, self.cases, self.device = cache, plan, np.array(cases), device
+        self.outlined, self.degradations = outlined, Degradations(plan)
         self.shapes, self.size = cache.shapes(), (*plan.patch, 1)[:3]
         self.one_sided = [axis for axis, _ in plan.sides]
         self.body_centres: dict[int, np.ndarray] = {}
         self.labels = torch.arange(1, len(plan.labels) + 1, device=device).view(-1, *[1] * plan.dims)
         self.warp = AffineTransform(normalized=True, align_corners=False, padding_mode="reflection")
 
-    def draw(self, count: int, random: np.random.Generator, augment: bool = True) -> tuple[Tensor, Tensor]:
-        plan = self.plan
-        crops = [self._crop(self.cases[k], random) for k in random.integers(len(self.cases), size=count)]
+    def strength(self, steps: int) -> Strength:
+        """After so many steps."""
+        repeats = steps * self.plan.batch / self._distinct_patches
+        return Strength(*np.array(_MILD) + min(repeats / _REPEATS_TO_STRONG, 1) * np.subtract(_STRONG, _MILD))
+
+    @cached_property
+    def _distinct_patches(self) -> int:
+        """How many it takes to cover the structure in every case."""
+        count = 0
+        for index in self.cases.tolist():
+            if len(marked := self.cache.centres(index)):
+                extent = np.ptp(np.unravel_index(marked, self.shapes[index][1:]), axis=1) + 1
+                count += int(np.ceil(extent / self.size).prod())
+        return max(count, 1)
+
+    def draw(self, count: int, random: np.random.Generator, augment: Strength | None) -> Batch:
+        plan, cases = self.plan, random.choice(self.cases, count)
+        crops, outlined = [self._crop(index, random) for index in cases.tolist()], self._tensor(self.outlined[cases])
         # Mirroring would swap structures that differ only in their side, so only a lone label gets it.
         if augment and len(plan.labels) == 1:
             crops = [self._mirrored(crop, random) for crop in crops]
@@ -39,17 +76,18 @@ class Patches:
         targets = (batch[:, plan.inputs :].unsqueeze(2) == self.labels).float()
         images = batch[:, : plan.inputs]
         if not augment:
-            return images, targets
+            return Batch(images, targets, outlined)
 
-        if warped := int(count * _WARPED + random.random()):
+        if warped := int(count * augment.warped + random.random()):
             both = torch.cat([images[:warped], targets[:warped].flatten(1, 2)], 1)
-            both = self.warp(both, self._tensor([self._matrix(random) for _ in range(warped)]))
+            both = self.warp(both, self._tensor([self._matrix(random, augment) for _ in range(warped)]))
             images[:warped], targets[:warped] = (
                 both[:, : plan.inputs],
                 both[:, plan.inputs :].view_as(targets[:warped]),
             )
+        self.degradations.apply(images, random)
         gain, shift = self._tensor(random.normal(size=(2, count, 1, *[1] * plan.dims)))
-        return images * (0.15 * gain).exp() + 0.15 * shift, targets
+        return Batch(images * (augment.contrast * gain).exp() + augment.contrast * shift, targets, outlined)
 
     def _tensor(self, values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=self.device.type == "cuda")
@@ -100,11 +138,11 @@ class Patches:
         crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis] and axis not in self.one_sided))
         return crop.swapaxes(1, 2) if square and transposed and not self.one_sided else crop
 
-    def _matrix(self, random: np.random.Generator) -> np.ndarray:
+    def _matrix(self, random: np.random.Generator, strength: Strength) -> np.ndarray:
         """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""
         dims, extent = self.plan.dims, np.multiply(self.plan.patch, self.plan.spacing)
         a, b = np.argsort(np.multiply(self.plan.spacing, 1 + 0.5 * random.random(dims)))[:2]
-        angle, zoom = random.uniform(-1, 1, 2) * (_MOST_TURN, _MOST_ZOOM)
+        angle, zoom = random.uniform(-1, 1, 2) * (strength.turn, strength.zoom)
         turn = np.eye(dims)
         turn[[a, a, b, b], [a, b, a, b]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)
         return np.pad(np.exp(zoom) * turn * extent / extent[:, None], ((0, 0), (0, 1)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from moseg.inference.model import DoubtfulScanError, Model
 from moseg.io.suffixes import stem
 from moseg.io.writers import WRITERS, require_writable
 from moseg.reporting.overlay import DISPUTED_COLOUR, OBSERVER_COLOURS
-from moseg.reporting.plots import data_address
+from moseg.reporting.samples import data_address
 from moseg.runs import Run
 from moseg.web.uploads import uploaded_scan
 from moseg.web.viewer import CHOSEN_COLOUR, Viewer
@@ -52,7 +53,8 @@ def _outlines(cases: Cases, run: Run) -> dict[str, np.ndarray]:
     with suppress(InputError):
         dataset = validate(match_observers(cases, run.observers), run.reading, legend=run.legend)
         dataset.require_sound()
-        return dict(zip(dataset.observers, dataset.load(dataset.entries[0]).masks, strict=True))
+        case = dataset.load(dataset.entries[0])
+        return dict(compress(zip(dataset.observers, case.masks, strict=True), case.outlined))
     return {}
 
 
@@ -267,7 +269,7 @@ class MaskTab:
             if viewer is None:
                 raise InputError("Pick a case or add a scan first.")
             require_writable(form, viewer.prediction.scan, Path(viewer.name))
-            WRITERS[form](folder, self._model(values).masks(viewer.prediction, values[self.position]))
+            WRITERS[form](folder, viewer.prediction.files(float(values[self.position])))
         except InputError as error:
             shutil.rmtree(folder)
             return None, note(error, "problem")

@@ -5,7 +5,8 @@ import torch
 from PIL import Image
 
 from core.app.front import member_colours
-from moseg.inference.prediction import Prediction, disagreement, mixed, most_probable
+from moseg.inference.prediction import Prediction, disagreement
+from moseg.portable.readings import above, most_probable, neighbours, weighted
 from moseg.reporting.overlay import OBSERVER_COLOURS, View, default_window, draw, is_colour
 
 CHOSEN_COLOUR = "#FFFFFF"
@@ -18,12 +19,10 @@ class Viewer:
         self.pixels = self.view.slices(scan.data)[:, : 3 if is_colour(scan) else 1]
         self.outlines = {observer: self.view.slices(mask[None])[:, 0] for observer, mask in outlines.items()}
 
-        p, self.labels = prediction.maps.shape[:2]
-        self.positions, orientation = np.linspace(0, 1, p).tolist(), prediction.plan.orientation(scan)
-        self.maps = torch.empty(p, self.labels, len(self.pixels), *self.pixels.shape[2:], dtype=torch.uint8)
-        for k, label in np.ndindex(p, self.labels):
-            own = prediction.probabilities(self.positions[k], label).round_().byte().numpy()
-            self.maps.numpy()[k, label] = self.view.slices(orientation.undo(own[None]))[:, 0]
+        maps = prediction.maps
+        p, self.labels, self.positions = len(prediction), maps.labels, maps.positions
+        stored = [maps.mean] if maps.decoding.anonymous else [maps.output(k) for k in range(p)]
+        self.maps = torch.from_numpy(np.stack([self.view.slices(one).swapaxes(0, 1) for one in stored]))
 
         # A voxel on which all outputs agree is the same anywhere between them, so only the rest need counting again.
         masks = [self._classes(self.maps, position) for position in self.positions]
@@ -34,7 +33,10 @@ class Viewer:
         self.best_slice = int(areas.argmax()) if areas.any() else len(areas) // 2
 
     def _classes(self, maps: torch.Tensor, position: float) -> np.ndarray:
-        return most_probable(lambda label: mixed(maps[:, label], position), self.labels)
+        own = self.prediction.maps
+        if own.decoding.anonymous:
+            return above(maps[0].numpy(), own.cuts(own.generosity(position)))
+        return most_probable(lambda label: weighted(maps[:, label], neighbours(position, len(maps))), self.labels)
 
     def size(self, position: float) -> str:
         voxels = self.agreed + np.count_nonzero(self._classes(self.disputed, position))

@@ -1,5 +1,8 @@
 """Small synthetic data sets: a blurred disc, outlined tightly by one observer and widely by the other."""
 
+import csv
+from pathlib import Path
+
 import nibabel
 import numpy as np
 import pytest
@@ -38,9 +41,22 @@ def write_discs(folder, count=8, shape=(40, 48), radii=(7, 10), first_seed=0, af
     return folder / "cases.csv"
 
 
+def rewritten(table, header=None, masks=lambda k, cells: cells, name="other.csv"):
+    """A table beside `table`, with another header or other cells for the k-th case's masks."""
+    first, *rows = (line.split(",") for line in table.read_text().splitlines())
+    lines = [[*first[:2], *(header or first[2:])], *([*row[:2], *masks(k, row[2:])] for k, row in enumerate(rows))]
+    table.with_name(name).write_text("\n".join(map(",".join, lines)) + "\n", encoding="utf-8")
+    return table.with_name(name)
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
+
+
 @pytest.fixture(scope="session")
 def make():
-    return type("Makers", (), {maker.__name__: staticmethod(maker) for maker in (disc, write_discs, write_series)})
+    makers = (disc, write_discs, write_series, rewritten, rows)
+    return type("Makers", (), {maker.__name__: staticmethod(maker) for maker in makers})
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +71,13 @@ def volume_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("volumes")
     return moseg.train(write_discs(folder / "data", 5, (24, 32, 24)), steps=60, output=folder / "run")
+
+
+@pytest.fixture(scope="session")
+def three_run(tmp_path_factory):
+    """Shared: do not change it."""
+    folder = tmp_path_factory.mktemp("three")
+    return moseg.train(write_discs(folder / "data", 6, (32, 32), (6, 8, 11)), steps=80, output=folder / "run")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from oblique_nifti import OBLIQUE, SHAPE, mask_of, moved, nifti
 import moseg
 from core.app.errors import InputError
 from moseg.io.scans import read_scan
-from moseg.io.volume import FLIP_XY
+from moseg.portable.voxels import FLIP_XY
 
 
 @pytest.mark.parametrize(

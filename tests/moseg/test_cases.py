@@ -170,11 +170,12 @@ def test_every_problem_is_listed_before_training(table):
     assert not Path("run").exists()
 
 
-def test_a_case_that_one_observer_skipped_is_named_and_left_out(table):
-    table.write_text(table.read_text().replace("wide/c1.png", ""))
+def test_a_case_is_left_out_only_if_nobody_outlined_it(table):
+    table.write_text(table.read_text().replace("wide/c1.png", "").replace("tight/c2.png,wide/c2.png", ","))
     checked = moseg.check(table)
     assert (checked.cases, checked.problems) == (3, [])
-    assert "c1: wide did not outline" in checked.notes[0]
+    assert "c2: nobody outlined" in checked.notes[0]
+    assert "tight 3, wide 2" in checked.notes[1]
 
 
 @pytest.mark.parametrize("name", ["../c0", "C1"])

@@ -17,7 +17,7 @@ from synthetic_dicom import (
 import moseg
 from core.app.errors import InputError
 from moseg.io.scans import read_scan
-from moseg.io.volume import FLIP_XY
+from moseg.portable.voxels import FLIP_XY
 
 OTHER_FRAME = {"FrameOfReferenceUID": "1.2.3", "SeriesInstanceUID": "1.2.4"}
 

@@ -52,16 +52,20 @@ def written(path, form):
     planes[5:8, 9:11, 0] = 1
     mask = scan.from_slices(planes)
     require_writable(form, scan, path)
-    WRITERS[form](Path(), Masks(scan, (1,), {"1": 0 * mask, "2": mask}, ["empty", "holed"]))
+    masks = Masks(
+        scan, (1,), ("label 1",), {"1": 0 * mask}, ["empty"], None, {"outer": mask}, {"probability": 200 * mask}
+    )
+    WRITERS[form](Path(), masks)
     return scan, mask
 
 
 @pytest.mark.parametrize(("source", "form"), EVERY_OUTPUT)
 def test_the_output_is_valid_for_dciodvfy_and_reads_back_exactly(source, form):
     scan, mask = written(SOURCES[source](), form)
-    assert np.array_equal(read_mask(Path(FILES[form]), scan, ("holed",)).values, mask)
+    assert np.array_equal(read_mask(Path(FILES[form]), scan, ("outer",)).values, mask)
+    assert np.array_equal(read_mask(Path("probability.dcm"), scan, ()).values, mask)
     assert str(pydicom.dcmread(FILES[form]).PatientName) == scan.series.identity.patient_name
-    verdict = tool("dciodvfy", FILES[form])
+    verdict = tool("dciodvfy", FILES[form]) + tool("dciodvfy", "probability.dcm")
     assert {"dicom-seg": "Segmentation", "rtstruct": "RTStructureSet"}[form] in verdict.splitlines()
     assert [line for line in verdict.splitlines() if line.startswith("Error")] == []
 
@@ -72,13 +76,13 @@ def test_plastimatch_fills_our_rtstruct_with_the_masks_voxels(source, rule):
     scan, mask = written(SOURCES[source](), "rtstruct")
     sitk.WriteImage(sitk.ReadImage([str(one.file) for one in scan.series.slices]), "scan.nrrd")
     tool("plastimatch", "convert", "--input", "rtstruct.dcm", "--fixed", "scan.nrrd", "--output-prefix", "out", *rule)
-    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage("out/holed.mha")).T, mask)
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage("out/outer.mha")).T, mask)
 
 
 def test_we_fill_plastimatchs_rtstruct_with_the_masks_voxels():
     scan, mask = written(SOURCES["axial"](), "nrrd")
     Path("masks").mkdir()
-    shutil.move("2.nrrd", "masks/holed.nrrd")
+    shutil.move("outer.nrrd", "masks/holed.nrrd")
     tool("plastimatch", "convert", "--input-prefix", "masks", "--referenced-ct", SERIES, "--output-dicom", "out")
     assert np.array_equal(read_mask(Path("out"), scan).values, mask)
 
@@ -100,7 +104,7 @@ def test_gdcm_reads_our_seg_and_each_frame_names_its_slice(source, monkeypatch):
 def test_real_series_get_valid_outputs(shared, form):
     for name in ("dicom_seg", "dicom_rtstruct"):
         scan, mask = written(shared / "scan_files" / name / "image", form)
-        assert np.array_equal(read_mask(Path(FILES[form]), scan, ("holed",)).values, mask)
+        assert np.array_equal(read_mask(Path(FILES[form]), scan, ("outer",)).values, mask)
         assert [line for line in tool("dciodvfy", FILES[form]).splitlines() if line.startswith("Error")] == []
 
 

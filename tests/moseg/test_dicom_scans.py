@@ -23,7 +23,7 @@ from synthetic_dicom import (
 
 from core.app.errors import InputError
 from moseg.io.nifti import write_nifti
-from moseg.io.volume import FLIP_XY
+from moseg.portable.voxels import FLIP_XY
 
 
 @pytest.mark.parametrize("affine", [OBLIQUE, TILTED], ids=["oblique", "tilted"])

@@ -67,7 +67,7 @@ def test_a_run_keeps_its_channels_names_for_predict_and_evaluate(make):
         "case,WIDE,Image ADC,image_T2,Tight\nc0,wide/c0.png,adc/c0.png,t2/c0.png,tight/c0.png"
     )
     model = moseg.Model(run)
-    expected = model(model.read("t2/c0.png", "adc/c0.png")).mask(1)[..., 0].T
+    expected = model(model.read("t2/c0.png", "adc/c0.png")).mask(1)
     assert expected.any()
     assert np.array_equal(np.array(Image.open(moseg.predict(run, "turned.csv") / "c0/5.png")) > 0, expected)
     straight = moseg.evaluate(run, images=["t2", "adc"], observers=["tight", "wide"])

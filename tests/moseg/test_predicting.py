@@ -17,7 +17,7 @@ import moseg
 from core.app.errors import InputError
 from moseg.cases.sources import find_scans
 from moseg.cli import main
-from moseg.reporting.observers import dice
+from moseg.reporting.overlap import dice
 from moseg.web.viewer import Viewer
 
 
@@ -60,7 +60,7 @@ def test_windows_agree_with_one_pass(make, volume_run, monkeypatch):
     nibabel.save(nibabel.Nifti1Image(np.tile(make.disc(60, (24, 32, 24))[0], (3, 2, 1)), np.eye(4)), "large.nii")
     model = moseg.Model(volume_run)
     whole = model(model.read("large.nii")).mask(1) > 0
-    monkeypatch.setattr("moseg.inference.windows._WINDOW_VOXELS", 40 * 40 * 24)
+    monkeypatch.setattr("moseg.portable.windows._WINDOW_VOXELS", 40 * 40 * 24)
     assert dice(model(model.read("large.nii")).mask(1) > 0, whole) > 0.98
 
 
@@ -68,11 +68,11 @@ def test_screening_empty_windows_changes_no_mask(make, volume_run, monkeypatch):
     scan = np.random.default_rng(0).integers(40, size=(120, 32, 24), dtype=np.uint8)
     scan[72:96] = make.disc(60, (24, 32, 24))[0]
     nibabel.save(nibabel.Nifti1Image(scan, np.eye(4)), "long.nii")
-    monkeypatch.setattr("moseg.inference.windows._WINDOW_VOXELS", 32 * 32 * 24)
+    monkeypatch.setattr("moseg.portable.windows._WINDOW_VOXELS", 32 * 32 * 24)
     model, types, masks = moseg.Model(volume_run, "cpu"), set(), []
     model.networks[0].register_forward_hook(lambda network, images, logits: types.add(logits.dtype))
     for fast in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr("moseg.inference.windows.fast_dtype", lambda device, fast=fast: fast)
+        monkeypatch.setattr("moseg.inference.ensemble.fast_dtype", lambda device, fast=fast: fast)
         masks.append(np.stack(model(model.read("long.nii")).masks()))
     assert types == {torch.float32, torch.bfloat16}
     assert masks[0].any()
@@ -91,7 +91,13 @@ def test_a_dicom_series_gets_every_format(make, volume_run):
     make.write_series(Path("series"), make.disc(60, (24, 32, 24))[0])
     words = ["predict", str(volume_run.folder), "series", "--format", "slicer", "dicom-seg", "rtstruct", "-o", "out"]
     assert CliRunner().invoke(main, words, catch_exceptions=False).exit_code == 0
-    assert {path.name for path in Path("out/series").iterdir()} == {"masks.seg.nrrd", "seg.dcm", "rtstruct.dcm"}
+    assert {path.name for path in Path("out/series").iterdir()} == {
+        "masks.seg.nrrd",
+        "seg.dcm",
+        "rtstruct.dcm",
+        "probability.nrrd",
+        "probability.dcm",
+    }
 
 
 def test_every_unusable_scan_is_named_before_any_is_predicted(make, volume_run, flat_run):
@@ -160,7 +166,7 @@ def test_onnxruntime_gives_the_same_masks_from_the_description_alone(make, flat_
     (shares,) = onnxruntime.InferenceSession("model.onnx").run(None, {"image": padded[None, None]})
     masks = shares[0, :, 0, extra[0] // 2 :, extra[1] // 2 :][:, : x.shape[0], : x.shape[1]] > 0.5
     model = moseg.Model(flat_run)
-    assert np.array_equal(masks, np.stack(model(model.read("scan.png")).masks())[..., 0])
+    assert np.array_equal(masks, np.stack(model(model.read("scan.png")).masks()).swapaxes(1, 2))
 
 
 def test_the_pages_volume_is_that_of_the_mask_it_downloads(make, volume_run):

@@ -11,7 +11,8 @@ from synthetic_dicom import OBLIQUE, write_series
 import moseg
 from moseg.cases.aliases import stored_names
 from moseg.cases.case import Case
-from moseg.io.volume import FLIP_XY, Identity
+from moseg.io.volume import Identity
+from moseg.portable.voxels import FLIP_XY
 
 PATIENTS = {"0093318274": "Ångström^Zoë", "KQ7740193": "Wu^Bo", "KQ2208551": "van der Berg^Wilhelmina"}
 

@@ -12,7 +12,7 @@ from core.app.errors import InputError
 from moseg.cases.tones import find_tones
 from moseg.io.masks import read_mask
 from moseg.io.scans import read_scan
-from moseg.reporting.observers import dice
+from moseg.reporting.overlap import dice
 
 
 def test_a_real_rtstruct_matches_its_publishers_mask(shared):

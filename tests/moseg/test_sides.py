@@ -9,7 +9,7 @@ import torch
 
 import moseg
 from moseg.planning.sides import find_sides, placements
-from moseg.reporting.observers import dice
+from moseg.reporting.overlap import dice
 
 
 def glands(seed, shape=(260, 40, 1), axis=0, apart=85, wander=8, twin=True, noise=8):

@@ -3,15 +3,20 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import nrrd
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+import core
 import moseg
 from moseg.io.scans import read_scan
+from moseg.networks.weights import load_weights
+from moseg.settings import NETWORKS
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "tests/stored"
@@ -34,8 +39,8 @@ def with_plan(**changes):
 def test_a_stored_run_resumes_predicts_and_is_scored_as_it_was(make, name):
     run = moseg.resume(shutil.copytree(STORED / name, "run"))
     expected = json.loads((STORED / f"{name}-areas.json").read_text())
-    # The last steps of training differ a little between processors.
-    np.testing.assert_allclose(areas(run, make.disc(99, (24, 24))[0]), expected, atol=8 if "unfinished" in name else 2)
+    # The steps that are left differ between processors, and in their augmentation from format 1's.
+    np.testing.assert_allclose(areas(run, make.disc(99, (24, 24))[0]), expected, atol=15 if "unfinished" in name else 2)
     assert "already seen" in moseg.evaluate(run, make.write_discs(Path("new"), 2, (24, 24))).notes[0]
 
 
@@ -43,7 +48,8 @@ def test_opening_format_1_drops_nothing():
     record = json.loads((STORED / "moseg-1/run.json").read_text())
     moseg.open_run(shutil.copytree(STORED / "moseg-1", "run")).save()
     saved = json.loads(Path("run/run.json").read_text())
-    assert record.pop("plan").items() <= saved["plan"].items()
+    for part in ("plan", "settings"):
+        assert record.pop(part).items() <= saved[part].items()
     assert (record | {"format_version": 2}).items() <= saved.items()
 
 
@@ -53,6 +59,32 @@ def test_format_1_keeps_its_plain_z_score_and_its_reading_of_headers(make):
     nrrd.write("scan.nrrd", image, {"spacings": [500, 500], "units": ["um", "um"]})
     prepared = with_plan(pictures=False, spacing=[500, 500]).plan.prepare(read_scan([Path("scan.nrrd")]))
     np.testing.assert_allclose(prepared[0, :, :, 0], ((image - image.mean()) / image.std())[::-1, ::-1], atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", NETWORKS)
+@pytest.mark.parametrize("options", [{}, {"independent": True}, {"method": "cosmos"}], ids=str)
+def test_format_1s_networks_give_the_same_logits_with_a_head(architecture, options):
+    record = json.loads((STORED / "moseg-1/run.json").read_text())
+    record["settings"] |= {"network": architecture, **options}
+    record["plan"]["labels"] = [1, 2]
+    Path(shutil.copytree(STORED / "moseg-1", "run"), "run.json").write_text(json.dumps(record))
+    run = moseg.open_run("run")
+    network, old = run.new_network().eval(), run.new_network().eval()
+    without_head = replace(run.plan, features=2 * run.settings.outputs_of_a_head(run.p))
+    for k in range(len(old.trunks)):
+        trunk = old.architecture.build(without_head, 1 + 2 * old.conditioned).eval()
+        old.trunks[k], old.heads[k] = core.Conditioned(trunk) if old.conditioned else trunk, torch.nn.Identity()
+    load_weights(network, old.state_dict())
+    images = torch.randn(1, 1, *run.plan.patch)
+    torch.testing.assert_close(network(images), old(images))
+
+
+def test_format_1_can_be_continued_into_a_calibrated_run(make):
+    table = make.write_discs(Path("new"), 4, (24, 24), first_seed=50)
+    run = moseg.train(table, from_run=STORED / "moseg-1", steps=2)
+    assert run.calibration.cases == 1
+    image = make.disc(99, (24, 24))[0]
+    np.testing.assert_allclose(areas(run, image), areas(STORED / "moseg-1", image), rtol=0.2)
 
 
 def test_format_1s_colours_become_labels_with_a_legend():

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from click.testing import CliRunner
 from monai.losses import DiceLoss
-from monai.metrics import compute_hausdorff_distance, compute_surface_dice
+from scipy import ndimage
 
 import moseg
 from core.app.errors import InputError
@@ -22,8 +22,8 @@ from moseg.io.volume import Volume
 from moseg.networks.network import Network
 from moseg.planning.fingerprint import fingerprint
 from moseg.planning.planner import make_plan
-from moseg.reporting.metrics import interval, score_case
 from moseg.settings import NETWORKS
+from moseg.training.degradations import Degradations
 from moseg.training.losses import observer_losses
 
 
@@ -36,7 +36,7 @@ def test_the_outputs_run_from_one_observer_to_the_other(make, flat_run):
     dice = scores.values[..., 0].mean(0)
     assert min(dice[0, 0], dice[-1, 1]) > 0.92
     assert 0.8 < scores.span < 1.2
-    assert (np.diff(scores.cases[0].output_sizes) >= 0).all()
+    assert (np.diff(scores.volumes[0, 0, :5]) >= 0).all()
     assert scores.notes == []
 
 
@@ -116,10 +116,10 @@ def test_folds_score_every_case_once_and_predict_together(make):
     assert "6 cases of 6 patients" in run.report.read_text()
     model = moseg.Model(run)
     scan, together = model.read("data/image/c0.png"), list(model.networks)
-    whole, alone = model(scan).maps.float(), []
+    whole, alone = model(scan).maps.outputs.float(), []
     for network in together:
         model.networks = [network]
-        alone.append(model(scan).maps.float())
+        alone.append(model(scan).maps.outputs.float())
     assert (whole - torch.stack(alone).mean(0)).abs().max() <= 1
 
 
@@ -144,6 +144,10 @@ def test_an_interrupted_run_moves_and_resumes_to_the_same_weights(make):
         "appearance.safetensors",
         "report.html",
         "scores.csv",
+        "scores-by-label.csv",
+        "spread.csv",
+        "summary.csv",
+        "observers.csv",
     }
 
 
@@ -207,34 +211,30 @@ def test_the_losses_are_torchs_and_monais(labels):
     expected = [
         [F.cross_entropy(one, classes[:, j]) + 0.5 * dice(one, targets[:, j]) for j in range(3)] for one in full
     ]
-    torch.testing.assert_close(observer_losses(logits, targets[:, :, 1:], "ce+dice").mean(0), torch.tensor(expected))
+    losses = observer_losses(logits, targets[:, :, 1:], torch.ones(4, 3), "ce+dice")
+    torch.testing.assert_close(losses.mean(0), torch.tensor(expected))
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_the_metrics_are_monais(make):
-    image, tight, wide = make.disc(0, (30, 26, 22))
-    case = Outlined("c", Volume(image[None], np.diag([0.7, 1, 2, 1])), np.stack([tight, 0 * tight]))
-    (against_tight, against_empty), pair = (
-        score_case(case, [wide], 0).outputs[0],
-        [torch.tensor(one)[None, None] for one in (wide, tight)],
-    )
-    options = {"include_background": True, "spacing": (0.7, 1.0, 2.0)}
-    assert against_tight[1] == pytest.approx(compute_surface_dice(*pair, [2.0], **options).item())
-    assert against_tight[2] == pytest.approx(compute_hausdorff_distance(*pair, percentile=95, **options).item())
-    assert against_empty.tolist() == pytest.approx([0, 0, np.linalg.norm([21, 26, 44])])
+def test_a_missing_outline_teaches_nothing():
+    logits, targets = torch.randn(2, 4, 1, 6, 5, requires_grad=True), torch.rand(4, 3, 1, 6, 5).round()
+    outlined = torch.tensor([[1.0, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 0]])
+    losses = observer_losses(logits, targets * outlined[..., None, None, None], outlined, "ce+dice").mean(0)
+    alone = observer_losses(logits[:, :2], targets[:2, :1], torch.ones(2, 1), "ce+dice").mean(0)
+    torch.testing.assert_close(losses[:, :1], alone)
+    assert not torch.autograd.grad(losses[:, 0].sum(), logits, retain_graph=True)[0][:, 2:].any()
+    assert not torch.autograd.grad(losses[:, 2].sum(), logits)[0].any()
 
 
-@pytest.mark.parametrize("spacing", [1.999999, 2, 2.000001, float(np.float32(2.0001))])
-def test_surface_dice_forgives_a_rounded_spacing(spacing):
-    mask = np.pad(np.ones((12, 12, 4), np.uint8), 3)
-    case = Outlined("c", Volume(mask[None], np.diag([1, 1, spacing, 1])), mask[None])
-    assert score_case(case, [np.roll(mask, 1, 2)], 0).outputs[0, 0, 1] == 1
-
-
-def test_intervals_count_patients_not_slices():
-    values = np.repeat(np.random.default_rng(0).normal(size=8), 25)
-    by_patient, by_slice = (np.ptp(interval(values, groups)) for groups in (np.arange(200) // 25, np.arange(200)))
-    assert by_patient > 3 * by_slice
+@pytest.mark.parametrize("kind", range(4), ids=["blur", "low resolution", "gamma", "noise"])
+def test_each_degradation_changes_the_scan_and_moves_nothing(flat_run, kind):
+    blob = torch.from_numpy(np.exp(-((np.indices((48, 48)) - 23.5) ** 2).sum(0) / 18)).float()
+    images = torch.stack([blob, blob]).repeat(30, 1, 1, 1)
+    degradations = Degradations(flat_run.plan)
+    degradations.chances = np.eye(4)[kind]
+    degradations.apply(images, np.random.default_rng(0))
+    assert (images[:, 0] - blob).abs().amax((1, 2)).median() > 0.02
+    assert (images[:, 1] == blob).all()  # a side channel
+    np.testing.assert_allclose(ndimage.center_of_mass(images[:, 0].mean(0).numpy() > 0.3), 23.5, atol=0.2)
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,9 @@ def test_intervals_count_patients_not_slices():
 def test_the_plan_follows_the_data(make, shape, spacing, offset, dims, first_stride):
     image, *masks = make.disc(0, shape)
     scan = Volume(image[None] + np.float32(offset), np.diag([*spacing, 1]))
-    plan = make_plan([fingerprint(Outlined("c", scan, np.stack(masks)))], (1,), 5, 1, torch.device("cpu"))
+    plan = make_plan(
+        [fingerprint(Outlined("c", scan, np.stack(masks), np.ones(2, bool)), 1)], (1,), 5, 1, torch.device("cpu")
+    )
     assert (plan.dims, plan.strides[1], plan.windows[0] is not None) == (dims, first_stride, offset < 0)
     assert not np.any(np.mod(plan.patch, plan.multiple))
     assert dims == 3 or plan.working_shape(scan) == (64, 64, 4)

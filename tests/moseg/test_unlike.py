@@ -13,8 +13,8 @@ from synthetic_dicom import write_series
 import moseg
 from moseg.cases.phantoms import SPACING, phantom, write_phantoms
 from moseg.cli import main
-from moseg.io.volume import FLIP_XY
-from moseg.reporting.observers import dice
+from moseg.portable.voxels import FLIP_XY
+from moseg.reporting.overlap import dice
 
 SCAN, GRID = phantom(70)[0].astype(np.float32), np.diag([*SPACING, 1])
 

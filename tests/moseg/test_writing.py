@@ -19,7 +19,9 @@ from moseg.io.writers import WRITERS, Masks
 def test_a_sheared_scan_keeps_its_affine(pair):
     sheared = OBLIQUE @ [[1, 0.02, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     scan = read_scan([nifti("sheared.nii.gz", pair[0].data[0], sheared)])
-    WRITERS["nifti"](Path(), Masks(scan, (1,), {"1": mask_of(nifti("mask.nii.gz", pair[1], sheared), scan)}, ["one"]))
+    WRITERS["nifti"](
+        Path(), Masks(scan, (1,), ("label 1",), {"1": mask_of(nifti("mask.nii.gz", pair[1], sheared), scan)}, ["one"])
+    )
     np.testing.assert_allclose(nibabel.load("1.nii.gz").affine, sheared, atol=1e-5)
 
 
@@ -29,7 +31,7 @@ def results(make):
     image, tight, wide = make.disc(0, SHAPE)
     wide[13:16, 11:14] = 0
     scan = read_scan([make.write_series(Path("series"), image)])
-    return Masks(scan, (1,), {"1": tight, "2": wide}, ["mask 1 (Zoë)", "mask 2"])
+    return Masks(scan, (1,), ("label 1",), {"1": tight, "2": wide}, ["Zoë", "Li"])
 
 
 @pytest.mark.parametrize(("form", "name"), [("nifti", "2.nii.gz"), ("nrrd", "2.nrrd")])
@@ -45,11 +47,11 @@ def test_itk_reads_our_volumes_on_the_scans_grid(results, form, name):
 def test_slicerio_and_itk_read_our_segmentation_and_it_may_be_renamed(results):
     WRITERS["slicer"](Path(), results)
     read = slicerio.read_segmentation("masks.seg.nrrd")
-    assert [(one["name"], one["layer"]) for one in read["segments"]] == [("mask 1 (Zoe)", 0), ("mask 2", 1)]
+    assert [(one["name"], one["layer"]) for one in read["segments"]] == [("mask 1 (Zoe)", 0), ("mask 2 (Li)", 1)]
     assert read["segments"][0]["color"] != read["segments"][1]["color"]
     np.testing.assert_allclose(read["ijkToLPS"], results.scan.affine)
     shutil.move("masks.seg.nrrd", "plain.nrrd")
-    assert np.array_equal(mask_of("plain.nrrd", results.scan, "MASK 2"), results.classes["2"])
+    assert np.array_equal(mask_of("plain.nrrd", results.scan, "MASK 2 (LI)"), results.classes["2"])
     for wanted, message in [((), "Choose with --structures"), (("liver",), "no structures called 'liver'")]:
         with pytest.raises(InputError, match=message):
             mask_of("plain.nrrd", results.scan, *wanted)
@@ -61,8 +63,8 @@ def test_slicerio_and_itk_read_our_segmentation_and_it_may_be_renamed(results):
 @pytest.mark.parametrize("others", [0, 1])
 def test_empty_masks_survive_every_format(results, form, name, others):
     classes = {"1": 0 * results.classes["1"], "2": others * results.classes["2"]}
-    WRITERS[form](Path(), Masks(results.scan, (1,), classes, ["empty", "other"]))
-    assert not mask_of(name, results.scan, "empty").any()
+    WRITERS[form](Path(), Masks(results.scan, (1,), ("label 1",), classes, ["empty", "other"]))
+    assert not mask_of(name, results.scan, "mask 1 (empty)").any()
 
 
 @pytest.mark.parametrize("qform_code", [0, 1, 2])
@@ -77,7 +79,7 @@ def test_whichever_form_itk_believes_our_masks_overlay_the_scan_there(pair, qfor
     nibabel.save(image, "scan.nii")
     scan = read_scan([Path("scan.nii")])
     for form in ("nifti", "nrrd"):
-        WRITERS[form](Path(), Masks(scan, (1,), {"1": pair[1]}, ["one"]))
+        WRITERS[form](Path(), Masks(scan, (1,), ("label 1",), {"1": pair[1]}, ["one"]))
     theirs, *ours = (
         sitk.ReadImage(name).TransformIndexToPhysicalPoint((9, 8, 7)) for name in ("scan.nii", "1.nii.gz", "1.nrrd")
     )
@@ -101,6 +103,6 @@ def test_a_nrrds_unit_counts_and_its_masks_overlay_it(pair, unit, scale):
     scan = read_scan([Path("scan.nrrd")])
     assert scan.millilitres_per_voxel == pytest.approx(0.006)
     for form, name in [("nrrd", "1.nrrd"), ("nifti", "1.nii.gz")]:
-        WRITERS[form](Path(), Masks(scan, (1,), {"1": pair[1]}, ["one"]))
+        WRITERS[form](Path(), Masks(scan, (1,), ("label 1",), {"1": pair[1]}, ["one"]))
         assert np.array_equal(mask_of(name, scan), pair[1])
     assert sitk.ReadImage("1.nrrd").GetSpacing() == pytest.approx(sitk.ReadImage("scan.nrrd").GetSpacing())

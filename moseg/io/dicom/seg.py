@@ -1,5 +1,6 @@
 """DICOM segmentations: frames of voxels, each with its own place."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from moseg.io.alignment import align_mask
 from moseg.io.dicom.frames import Frame, frames_of, unit_normal
 from moseg.io.dicom.identity import identity_of
 from moseg.io.dicom.sources import DESCRIPTION, source_headers
-from moseg.io.segments import Segment, StoredSegments
+from moseg.io.segments import Segment, StoredSegments, as_ascii
 from moseg.io.volume import Volume, affine_from, require_size
 
 _OFF_SLICE = 0.2  # voxels between a frame and the slice that it lies on, at most
@@ -121,6 +122,19 @@ def _resampled(drawn: Drawn, frames: list[Frame], path: Path, scan: Volume) -> n
 
 
 def write_seg(path: Path, scan: Volume, segments: list[Segment]) -> None:
+    _write(path, scan, [(one.ascii_name, one.colour) for one in segments], (one.inside for one in segments), "BINARY")
+
+
+def write_fractional_seg(path: Path, scan: Volume, names: list[str], levels: list[np.ndarray]) -> None:
+    """Probabilities in 255ths."""
+    fractions = (one / np.float32(255) for one in levels)
+    _write(path, scan, [(as_ascii(name), (255, 255, 255)) for name in names], fractions, "FRACTIONAL")
+
+
+def _write(
+    path: Path, scan: Volume, described: list[tuple[str, tuple[int, ...]]], voxels: Iterable[np.ndarray], kind: str
+) -> None:
+    """`described` has each segment's name and colour."""
     import highdicom as hd
     from pydicom.sr.codedict import codes
 
@@ -138,25 +152,25 @@ def write_seg(path: Path, scan: Volume, segments: list[Segment]) -> None:
     descriptions = [
         hd.seg.SegmentDescription(
             segment_number=number,
-            segment_label=segment.ascii_name,
+            segment_label=name,
             segmented_property_category=codes.SCT.Tissue,
             segmented_property_type=codes.SCT.Tissue,
             algorithm_type="AUTOMATIC",
             algorithm_identification=algorithm,
-            display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+            display_color=hd.color.CIELabColor.from_rgb(*colour),
         )
-        for number, segment in enumerate(segments, 1)
+        for number, (name, colour) in enumerate(described, 1)
     ]
     # A multi-frame source wants the planes in its own order.
     order = np.argsort([one.frame for one in scan.series.slices], stable=True)
-    pixels = np.stack([scan.to_slices(segment.inside).T[order] for segment in segments], -1)
+    pixels = np.stack([scan.to_slices(one).T[order] for one in voxels], -1)
     result = hd.seg.Segmentation(
         source_images=sources,
         pixel_array=pixels,
-        segmentation_type="BINARY",
+        segmentation_type=kind,
         segment_descriptions=descriptions,
         series_instance_uid=hd.UID(),
-        series_number=900,
+        series_number=900 if kind == "BINARY" else 902,
         sop_instance_uid=hd.UID(),
         instance_number=1,
         manufacturer="moseg",

@@ -2,22 +2,15 @@
 
 from dataclasses import dataclass
 from math import prod
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from core.app.errors import InputError
-from moseg.io.volume import NO_NUMBERS, Volume
-from moseg.planning.intensities import apply_window, apply_z_score
-from moseg.planning.sides import body_centre, side_channel
-from moseg.planning.transforms import Orientation, resample
-from moseg.settings import MAX_VOXELS
-
-
-class UnlikeScanError(InputError):
-    """A scan is sound, but not of the kind that the run learnt from."""
+from .midline import body_centre, side_channel
+from .normalising import apply_window, apply_z_score
+from .resampling import resample
+from .voxels import Orientation, Voxels
 
 
 @dataclass(frozen=True)
@@ -36,8 +29,9 @@ class Plan:
     kernels: tuple[tuple[int, ...], ...]  # for each level of the network
     strides: tuple[tuple[int, ...], ...]
     filters: tuple[int, ...]
+    features: int  # channels that the backbone hands to the head
     sides: tuple[tuple[int, float], ...] = ()  # the axis and the reach of each side channel; see find_sides
-    other_geometry: bool = False  # the networks learnt from scans laid out by `Volume.other_affine`
+    other_geometry: bool = False  # the networks learnt from scans laid out by `Voxels.other_affine`
 
     @property
     def inputs(self) -> int:
@@ -65,52 +59,33 @@ class Plan:
             f"{self.filters[0]} to {self.filters[-1]} filters"
         ) + "".join(f", one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides)
 
-    def require_fits(self, scan: Volume, path: Path) -> None:
-        """Refuse a scan that the network cannot take at all."""
-        recoloured = self.pictures and {len(scan.data), self.channels} == {1, 3}
-        if len(scan.data) != self.channels and not recoloured:
-            raise UnlikeScanError(
-                f"{path} has {len(scan.data)} channels but the run was trained on {self.channels}. "
-                "Give the same channels; several files go in a table's image columns."
-            )
-        if scan.affine is None and not self.pictures:
-            raise UnlikeScanError(
-                f"{path} has no voxel size, but the run was trained in millimetres. Give NIfTI, NRRD or DICOM."
-            )
-        if self.dims == 3 and 1 in scan.shape:
-            raise UnlikeScanError(
-                f"{path} is a single slice but the run was trained on volumes. Give the whole volume or series."
-            )
-        if not scan.has_numbers:
-            raise UnlikeScanError(f"{path} {NO_NUMBERS}")
-        if prod(self.working_shape(scan)) > MAX_VOXELS:
-            raise UnlikeScanError(
-                f"{path} would be too large at the run's spacing. Check its voxel size, {scan.spacing.round(3)} mm."
-            )
+    def can_recolour(self, scan: Voxels) -> bool:
+        """A grey picture stands in for a coloured one, and the other way round."""
+        return self.pictures and {len(scan.data), self.channels} == {1, 3}
 
-    def _laid_out(self, scan: Volume) -> Volume:
+    def _laid_out(self, scan: Voxels) -> Voxels:
         if self.pictures:
-            return Volume(scan.data)
-        return Volume(scan.data, scan.other_affine) if self.other_geometry and scan.other_affine is not None else scan
+            return Voxels(scan.data)
+        return Voxels(scan.data, scan.other_affine) if self.other_geometry and scan.other_affine is not None else scan
 
-    def orientation(self, scan: Volume) -> Orientation:
+    def orientation(self, scan: Voxels) -> Orientation:
         return Orientation.of(self._laid_out(scan), self.last_axis)
 
-    def oriented_grid(self, scan: Volume) -> tuple[np.ndarray, np.ndarray]:
+    def oriented_grid(self, scan: Voxels) -> tuple[np.ndarray, np.ndarray]:
         """The scan's shape and spacing, in the order of the network's axes."""
         orientation = self.orientation(scan)
         return orientation.ordered(scan.shape), orientation.ordered(self._laid_out(scan).spacing)
 
-    def working_shape(self, scan: Volume) -> tuple[int, ...]:
+    def working_shape(self, scan: Voxels) -> tuple[int, ...]:
         shape, spacing = self.oriented_grid(scan)
         scales = np.append(spacing[: self.dims] / self.spacing, [1] * (3 - self.dims))
         return tuple(np.maximum(1, (shape * np.where(abs(scales - 1) < 0.02, 1, scales)).round()).astype(int).tolist())
 
-    def prepare(self, scan: Volume) -> Tensor:
+    def prepare(self, scan: Voxels) -> Tensor:
         """The network's input, `(inputs, x, y, z)`."""
         return self.with_sides(self.resampled(scan))
 
-    def resampled(self, scan: Volume) -> Tensor:
+    def resampled(self, scan: Voxels) -> Tensor:
         """The scan's own channels, normalised and on the working grid."""
         data = torch.from_numpy(self.orientation(scan).apply(scan.data).astype(np.float32, order="C"))
         if scan.data.dtype.kind == "f" and not np.isfinite(data.numpy()).all():
