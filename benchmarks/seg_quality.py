@@ -30,11 +30,11 @@ with (place / "masks/review.csv").open(encoding="utf-8") as file:
     ranks = {line["case"]: int(line["rank"]) for line in csv.DictReader(file)}
 true_dices = scores.of([(run.p, j) for j in range(len(scores.observers))])[:, 0]
 figures = {
-    "seconds": training[0],
-    "peak GB": training[1],
+    "seconds": training.seconds,
+    "peak GB": training.gigabytes,
     "steps": history["steps"],
     "waiting for data": f"{history['seconds_waiting_for_data'] / history['seconds']:.0%}",
-    "predict, s": predicting[0],
+    "predict, s": predicting.seconds,
     "Dice at the two ends": f"{ends[0]:.3f}, {ends[1]:.3f}",
     "span": scores.span or "",
     **spread,
