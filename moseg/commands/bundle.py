@@ -109,7 +109,7 @@ def _metadata(model: Model) -> dict[str, object]:
     shared = {"type": "image", "dtype": "float32", "spatial_shape": shape, "is_patch_data": True}
     channels = [
         *(run.channels if len(run.channels) == plan.channels else [""] * plan.channels),
-        *["side"] * len(plan.sides),
+        *["place"] * (plan.inputs - plan.channels),
     ]
     outputs = [f"{way}, {title}" for way in model.ways.describe_all() for title in run.legend.titles]
     return {

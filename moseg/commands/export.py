@@ -98,6 +98,8 @@ def _description(model: Model) -> dict[str, object]:
             "For each of `sides` (axis, reach), append a channel: the index along that axis minus the body's centre, "
             "over the reach, clipped to -1 and 1. The centre is the mean index of the voxels of the first channel "
             "that are at least 15% of the way from its 1st to its 99th percentile.",
+            "If `centre_reach` is not 0, append a channel: 1 minus the distance from the scan's middle over that "
+            "reach, in the units of `spacing`, and at least 0.",
             "Pad with zeros, half before (rounded down) and half after, to at least `least_size` and a multiple "
             "of `multiple_of`.",
             "The output is (batch, masks, labels, *axes), from the first observer's end to the last's. Crop and "
@@ -113,6 +115,7 @@ def _description(model: Model) -> dict[str, object]:
         "windows": plan.windows,
         "limits": plan.limits,
         "sides": plan.sides,
+        "centre_reach": plan.centre_reach,
         "spacing": plan.spacing,
         "least_size": plan.patch,
         "multiple_of": plan.multiple,

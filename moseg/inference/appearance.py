@@ -57,7 +57,7 @@ def appearance(plan: Plan, network: Network, image: Tensor) -> Appearance:
     quantiles = [np.quantile(finite_sample(channel.numpy()), _QUANTILES) for channel in image[: plan.channels]]
     return {
         "intensities": torch.from_numpy(np.concatenate(quantiles)).float(),
-        "features": _features(network, _windows(plan, image if len(image) == plan.inputs else plan.with_sides(image))),
+        "features": _features(network, _windows(plan, image if len(image) == plan.inputs else plan.with_places(image))),
     }
 
 

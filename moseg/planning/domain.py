@@ -70,6 +70,8 @@ class Domain:
         coarser, larger = _beyond(spacing, self.spacings), _beyond(extent, self.extents)
         voxels = f"its voxels are {_by(spacing)} mm, and theirs were {_range(self.spacings)}"
         covers = f"it covers {_by(extent)} {'px' if plan.pictures else 'mm'}, and they covered {_range(self.extents)}"
+        if plan.centre_reach and not self.is_framed_alike(scan, plan):
+            return [f"{covers} as crops with the structure in the middle"]
         if plan.pictures:
             return [covers] if (_either_way(larger) > _PICTURE_SIZE).any() else []
         if scan.has_default_geometry and not self.default_geometry and (_either_way(coarser) > _LOST_HEADER).any():

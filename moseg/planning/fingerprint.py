@@ -7,6 +7,7 @@ from nibabel.orientations import io_orientation
 
 from moseg.cases.validation import Outlined
 from moseg.io.volume import Volume
+from moseg.planning.centring import Radii, radii_of
 from moseg.planning.intensities import Intensities, measure
 from moseg.portable.voxels import Orientation
 
@@ -25,6 +26,7 @@ class Fingerprint:
     thickness: float  # the outlined volume over its surface, in the scan's units; 0 if nothing is outlined
     volumes: np.ndarray  # (outlines, labels), in `unit`
     unit: str
+    radii: Radii | None
 
     def is_ct(self, channel: int) -> bool:
         """A crop may hold no air, so DICOM's word counts too."""
@@ -60,6 +62,7 @@ def fingerprint(case: Outlined, labels: int) -> Fingerprint:
         thickness=np.count_nonzero(marked) / surface if surface else 0,
         volumes=size * np.array(counts),
         unit=unit,
+        radii=radii_of(marked, scan.spacing),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from core.app.memory import free_memory
+from moseg.planning.centring import centre_reach
 from moseg.planning.fingerprint import Fingerprint
 from moseg.planning.intensities import ct_window, outlier_limits
 from moseg.portable.plan import Plan
@@ -57,7 +58,8 @@ def make_plan(
     # Activations and their gradients, in float32, with room to spare.
     bytes_per_voxel = 4 * (40 * budget.filters[0] * copies + 8 * outputs * (len(labels) + 1))
     step_voxels = min(budget.step_voxels, free_memory(device) // 2 // bytes_per_voxel)
-    patch = np.maximum(extent / spacing, 8)
+    reach = centre_reach([f.radii for f in prints])
+    patch = np.maximum((extent.clip(max=2 * reach) if reach else extent) / spacing, 8)
     while patch.prod() > max(min(budget.patch_voxels, step_voxels // 2), 8**dims):
         patch[np.where(patch > 8, patch * spacing, 0).argmax()] *= 0.98
     kernels, strides = _levels(patch, spacing, len(budget.filters))
@@ -83,6 +85,7 @@ def make_plan(
         strides=strides,
         filters=budget.filters[: len(strides)],
         features=budget.filters[0],
+        centre_reach=reach,
     )
 
 

@@ -1,4 +1,4 @@
-"""The input channels that tell the network on which side of the body a voxel lies."""
+"""The input channels that tell the network where a voxel lies: on which side of the body, or how near the middle."""
 
 import numpy as np
 from scipy import ndimage
@@ -18,3 +18,12 @@ def side_channel(axis: int, reach: float, centre: np.ndarray, indices: np.ndarra
     """From -1 to 1 across the midline, for `indices` along the axis; shaped to spread over the other two."""
     ramp = np.clip((indices - centre[axis]) / reach, -1, 1).astype(np.float32)
     return ramp.reshape([-1 if other == axis else 1 for other in range(3)])
+
+
+def centre_channel(
+    shape: tuple[int, ...], spacing: tuple[float, ...], reach: float, indices: list[np.ndarray]
+) -> np.ndarray:
+    """From 1 in the middle of a scan of this shape to 0 at `reach`, for the `indices` along each axis."""
+    offsets = [(own - (side - 1) / 2) * step for own, side, step in zip(indices, shape, spacing, strict=True)]
+    distances = np.sqrt(sum(offset**2 for offset in np.ix_(*offsets)))
+    return (1 - distances / reach).clip(min=0).astype(np.float32)

@@ -1,5 +1,6 @@
 """The plan: what is decided from the data and the machine before training, and how a scan is prepared under it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .midline import body_centre, side_channel
+from .midline import body_centre, centre_channel, side_channel
 from .normalising import apply_window, apply_z_score
 from .resampling import resample
 from .voxels import Orientation, Voxels
@@ -31,12 +32,13 @@ class Plan:
     filters: tuple[int, ...]
     features: int  # channels that the backbone hands to the head
     sides: tuple[tuple[int, float], ...] = ()  # the axis and the reach of each side channel; see find_sides
+    centre_reach: float = 0  # for crops round a finding: where the channel that marks their middle falls to 0
     other_geometry: bool = False  # the networks learnt from scans laid out by `Voxels.other_affine`
 
     @property
     def inputs(self) -> int:
         """The network's input channels."""
-        return self.channels + len(self.sides)
+        return self.channels + len(self.sides) + bool(self.centre_reach)
 
     @property
     def axes(self) -> list[str]:
@@ -54,10 +56,14 @@ class Plan:
 
         sides = {"R": "left to right", "A": "top to bottom" if self.pictures else "back to front", "S": "foot to head"}
         return (
-            f"{self.dims}D, spacing {by(self.spacing)} {'px' if self.pictures else 'mm'}, "
-            f"{'CT window' if any(self.windows) else 'z-score'}, {self.batch} patches of {by(self.patch)} a step, "
-            f"{self.filters[0]} to {self.filters[-1]} filters"
-        ) + "".join(f", one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides)
+            (
+                f"{self.dims}D, spacing {by(self.spacing)} {'px' if self.pictures else 'mm'}, "
+                f"{'CT window' if any(self.windows) else 'z-score'}, {self.batch} patches of {by(self.patch)} a step, "
+                f"{self.filters[0]} to {self.filters[-1]} filters"
+            )
+            + "".join(f", one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides)
+            + ", crops centred on the structure" * bool(self.centre_reach)
+        )
 
     def can_recolour(self, scan: Voxels) -> bool:
         """A grey picture stands in for a coloured one, and the other way round."""
@@ -83,7 +89,7 @@ class Plan:
 
     def prepare(self, scan: Voxels) -> Tensor:
         """The network's input, `(inputs, x, y, z)`."""
-        return self.with_sides(self.resampled(scan))
+        return self.with_places(self.resampled(scan))
 
     def resampled(self, scan: Voxels) -> Tensor:
         """The scan's own channels, normalised and on the working grid."""
@@ -100,9 +106,17 @@ class Plan:
                 apply_z_score(channel, limits)
         return resample(data, self.working_shape(scan))
 
-    def with_sides(self, image: Tensor) -> Tensor:
-        if not self.sides:
+    def with_places(self, image: Tensor) -> Tensor:
+        if self.inputs == self.channels:
             return image
-        centre, shape = body_centre(image[0].numpy()), image.shape[1:]
-        ramps = [side_channel(axis, reach, centre, np.arange(shape[axis])) for axis, reach in self.sides]
-        return torch.cat([image, *(torch.from_numpy(ramp).expand(1, *shape) for ramp in ramps)])
+        shape = tuple(image.shape[1:])
+        places = self.places(shape, [slice(0, side) for side in shape], lambda: body_centre(image[0].numpy()))
+        return torch.cat([image, *(torch.from_numpy(place).expand(1, *shape) for place in places)])
+
+    def places(self, shape: tuple[int, ...], box: list[slice], body: Callable[[], np.ndarray]) -> list[np.ndarray]:
+        """The channels that say where a voxel lies, for a box of a prepared scan. `body` finds the body's centre."""
+        indices = [np.arange(part.start, part.stop) for part in box]
+        channels = [side_channel(axis, reach, body(), indices[axis]) for axis, reach in self.sides]
+        if self.centre_reach:
+            channels.append(centre_channel(shape, (*self.spacing, 0)[:3], self.centre_reach, indices))
+        return channels

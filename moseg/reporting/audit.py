@@ -7,13 +7,13 @@ model's consensus. An observer's effect is their excess over it, beyond the aver
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import combinations
-from math import comb
+from math import comb, exp
 
 import numpy as np
 from scipy import ndimage
 
 from moseg.cases.validation import Outlined
-from moseg.reporting.estimates import POSITIVE, Bounds, Estimate, Statistic, estimate
+from moseg.reporting.estimates import Estimate, Statistic, estimate
 from moseg.reporting.observers import Difference, differences
 from moseg.reporting.overlap import box_round
 
@@ -24,6 +24,7 @@ _SIDES = {
     False: ("on the patient's right", "on the patient's left", "at the front", "at the back", "below", "above"),
     True: ("on the left", "on the right", "at the top", "at the bottom", "in the first slices", "in the last slices"),
 }
+_MOST_INFLATION = 100.0  # keeps an interval finite where the learnt cases do not vary at all
 LEAST_PATIENTS = 3  # with fewer, nothing is said of an observer
 
 
@@ -125,9 +126,10 @@ class Audit:
 
         def statistic(weights: np.ndarray) -> np.ndarray:
             sizes = (1 + self._effects(TOTAL, weights)).clip(min=1e-3)
-            return sizes[:, more] / sizes[:, less]
+            return np.log(sizes[:, more] / sizes[:, less])
 
-        return self._estimate(statistic, [more, less], POSITIVE, comb(len(self.compared), 2))
+        logs = self._estimate(statistic, [more, less], comb(len(self.compared), 2))
+        return Estimate(exp(logs.value), exp(logs.low), exp(logs.high), logs.cases, logs.patients)
 
     def gap(self, more: int, less: int, place: str, weights: np.ndarray | None = None) -> np.ndarray:
         effects = self._effects(place, np.ones((1, len(self.cases))) if weights is None else weights)
@@ -161,16 +163,19 @@ class Audit:
         effects = (weights @ (excesses * outlined)) / (weights @ (sizes[:, None] * outlined)).clip(min=1e-9)
         return effects - effects[:, self._enough()].mean(1, keepdims=True)
 
-    def _estimate(
-        self, statistic: Statistic, observers: list[int], bounds: Bounds = (-np.inf, np.inf), comparisons: int = 1
-    ) -> Estimate:
-        patients, inflation = min(map(self.patients, observers)), 1.0
+    def _estimate(self, statistic: Statistic, observers: list[int], comparisons: int = 1) -> Estimate:
+        """A network repeats the quirks of the cases that it learnt from. The held-out ones show what that hides."""
+        patients, inflation, degrees = min(map(self.patients, observers)), 1.0, None
         if any(case.learnt for case in self.cases):
-            # A network repeats the quirks of the cases that it learnt from. Only the others show how much cases vary.
-            patients = min(patients, len({case.group for case in self.cases if not case.learnt}) + 1)
-            inflation = max(self._scatter(learnt=False) / max(self._scatter(learnt=True), 1e-9), 1)
+            inflation = min(
+                max(self._scatter(learnt=False) / max(self._scatter(learnt=True), 1e-9), 1), _MOST_INFLATION
+            )
+            held_out, seen = len({case.group for case in self.cases if not case.learnt}), 1 / inflation**2
+            degrees = 1 / (seen**2 / (patients - 1) + (1 - seen) ** 2 / max(held_out, 1))  # Satterthwaite's
         groups = [case.group for case in self.cases]
-        return estimate(statistic, groups, bounds, patients=patients, inflation=inflation, comparisons=comparisons)
+        return estimate(
+            statistic, groups, patients=patients, inflation=inflation, degrees=degrees, comparisons=comparisons
+        )
 
     def _scatter(self, learnt: bool) -> float:
         """Of the outlines' sizes about what their observers usually draw."""

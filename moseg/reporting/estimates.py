@@ -42,6 +42,7 @@ def estimate(
     *,
     patients: int | None = None,
     inflation: float = 1.0,
+    degrees: float | None = None,
     comparisons: int = 1,
 ) -> Estimate:
     """The bootstrap's interval is too narrow for few patients, so it is widened to Student's.
@@ -49,6 +50,7 @@ def estimate(
     Args:
         patients: on how many the interval rests, if not on all.
         inflation: how much more the cases vary than they seem to.
+        degrees: of freedom, if fewer than the patients give.
         comparisons: the number of estimates from which this was picked as the most striking; Bonferroni's rule.
     """
     patient = np.unique(groups, return_inverse=True)[1]
@@ -58,9 +60,11 @@ def estimate(
     if patients < 2:
         return Estimate(value, *bounds, len(patient), patients)
     ends = np.quantile(statistic(_draws(everyone)[:, patient]), [0.025, 0.975])
-    student = stats.t.ppf(1 - 0.025 / comparisons, patients - 1) / stats.norm.ppf(0.975)
+    student = stats.t.ppf(1 - 0.025 / comparisons, degrees or patients - 1) / stats.norm.ppf(0.975)
     widening = inflation * student * np.sqrt((patients + 1) / (patients - 1))
     low, high = (value + widening * (ends - value)).clip(*bounds)
+    if bounds == FRACTION and value in FRACTION:  # no draw differs, so Clopper and Pearson's exact bound stands in
+        low, high = sorted([value, abs(1 - value - 0.025 ** (1 / patients))])
     return Estimate(value, min(float(low), value), max(float(high), value), len(patient), patients)
 
 

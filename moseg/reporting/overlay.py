@@ -80,6 +80,7 @@ def draw(
             inside = fitted((classes == label) * np.uint8(255)) > 127
             y, x = np.nonzero(inside & ~ndimage.minimum_filter(inside, 2 * width + 1))
             # Observers after the first are dashed, so that they differ by more than colour.
-            drawn = (y // 7 + x // 7) % 2 == 0 if colour in OBSERVER_COLOURS[1:] else slice(None)
+            is_dashed = colour in OBSERVER_COLOURS[1:]
+            drawn = (y // 6 + x // 6 + OBSERVER_COLOURS.index(colour)) % 3 > 0 if is_dashed else slice(None)
             canvas[y[drawn], x[drawn]] = ImageColor.getrgb(colour)
     return Image.fromarray(canvas)

@@ -9,7 +9,7 @@ import torch
 from monai.networks.layers import AffineTransform
 from torch import Tensor
 
-from moseg.portable.midline import body_centre, side_channel
+from moseg.portable.midline import body_centre
 from moseg.portable.plan import Plan
 from moseg.training.cache import Cache
 from moseg.training.degradations import Degradations
@@ -93,7 +93,7 @@ class Patches:
         return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=self.device.type == "cuda")
 
     def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
-        """The scan's channels, the side channels, and each observer's classes."""
+        """The scan's channels, those that say where a voxel lies, and each observer's classes."""
         shape, channels = self.shapes[index], self.plan.channels
         source, target = [], []
         for middle, side, length in zip(self._centre(index, random).tolist(), self.size, shape[1:], strict=True):
@@ -102,13 +102,12 @@ class Patches:
             source.append(slice(start, start + min(side, length)))
             target.append(slice(offset, offset + min(side, length)))
         voxels = self.cache.voxels(index, shape)[:, *source]
-        crop = np.zeros((shape[0] + len(self.plan.sides), *self.size), np.float16)
+        crop = np.zeros((shape[0] + self.plan.inputs - channels, *self.size), np.float16)
         filled = crop[:, *target]
         filled[:channels] = voxels[:channels]
         filled[self.plan.inputs :] = voxels[channels:]
-        for k, (axis, reach) in enumerate(self.plan.sides, channels):
-            indices = np.arange(source[axis].start, source[axis].stop)
-            filled[k] = side_channel(axis, reach, self._body_centre(index), indices)
+        for k, place in enumerate(self.plan.places(shape[1:], source, lambda: self._body_centre(index)), channels):
+            filled[k] = place
         return crop
 
     def _centre(self, index: int, random: np.random.Generator) -> np.ndarray:

@@ -86,8 +86,9 @@ def test_the_audit_says_who_where_and_how_much():
     assert "largest on the left" in where_they_differ(audit)
 
 
-def test_the_audit_seldom_finds_a_difference_that_is_not_there():
-    verdicts = [who_draws_larger(audit_of((0, 0), seed)) for seed in range(40)]
+@pytest.mark.parametrize("learnt", [0, 10])
+def test_the_audit_seldom_finds_a_difference_that_is_not_there(learnt):
+    verdicts = [who_draws_larger(audit_of((0, 0), seed, learnt=learnt)) for seed in range(40)]
     assert sum("cannot tell" not in verdict for verdict in verdicts) <= 4
     assert "fewer than 3" in who_draws_larger(audit_of((6, 6), cases=4))
 

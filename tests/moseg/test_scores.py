@@ -94,6 +94,14 @@ def test_an_interval_is_as_wide_as_students_for_the_patients(patients):
     assert found.high - found.low == pytest.approx(np.ptp(stats.ttest_1samp(values, 0).confidence_interval()), rel=0.12)
 
 
+def test_a_fraction_that_never_varied_still_has_an_interval():
+    exact = stats.binomtest(4, 4).proportion_ci()
+    all_held, none_held = (estimates.mean(np.full(4, value), np.arange(4), estimates.FRACTION) for value in (1.0, 0.0))
+    assert (all_held.low, all_held.high, none_held.low, 1 - none_held.high) == pytest.approx(
+        (exact.low, 1, 0, exact.low)
+    )
+
+
 def test_another_tools_masks_score_as_the_run_that_made_them(make, flat_run):
     table = make.write_discs(Path("new"), 4, first_seed=50)
     own, masks = moseg.evaluate(flat_run, table), moseg.predict(flat_run, table)

@@ -6,6 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import moseg
 from moseg.planning.sides import find_sides, placements
@@ -74,3 +75,26 @@ def test_a_patch_that_cannot_see_the_midline_still_learns_the_side():
 
 def test_a_structure_in_the_middle_is_not_one_sided(flat_run, volume_run):
     assert flat_run.plan.sides == volume_run.plan.sides == ()
+
+
+def spots(seed, scatter):
+    """Two spots that look alike. The outlined one lies within `scatter` pixels of the middle."""
+    random, grid = np.random.default_rng(seed), np.indices((64, 64)).T - 31.5
+    turn = random.uniform(0, 2 * np.pi)
+    places = random.uniform(-scatter, scatter, 2), 14 * np.array([np.cos(turn), np.sin(turn)])
+    own, other = (np.linalg.norm(grid - place, axis=2) < 3.5 for place in places)
+    return (150 * (own | other) + random.uniform(0, 40, own.shape)).astype(np.uint8), own
+
+
+@pytest.mark.parametrize("scatter", [1, 8])
+def test_in_crops_round_a_finding_only_the_middle_one_is_outlined(scatter):
+    for k in range(30):
+        for name, pixels in zip(("image", "mask"), spots(k, scatter), strict=True):
+            Image.fromarray(pixels).save(f"{name}{k}.png")
+    run = moseg.train(images="image{case}.png", observers=["mask{case}.png"], steps=100 if scatter == 1 else 1)
+    assert bool(run.plan.centre_reach) == (scatter == 1)
+    if run.plan.centre_reach:
+        model, (image, own) = moseg.Model(run), spots(99, scatter)
+        assert dice(model(image).consensus > 0, own) > 0.85
+        with pytest.raises(moseg.UnlikeScanError, match="crops with the structure in the middle"):
+            model(np.pad(image, 10, "symmetric"))
