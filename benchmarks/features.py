@@ -16,7 +16,6 @@ from typing import Any
 
 from browser import opened
 from measure import Measured, call, command, header, row
-from playwright.sync_api import expect
 from synthetic import write_ball
 
 from moseg.io.spreadsheet import write_table
@@ -69,42 +68,38 @@ class Mostyle:
     def on_the_page(self, results: Path) -> Found:
         with opened("mostyle") as visit:
             page = visit.page
-            visit.button("More settings ▼").click()
-            with visit.timed() as found:
-                page.locator("#photo input[type=file]").set_input_files(self.photo)
-                page.locator("#styles input[type=file]").set_input_files(chosen.painting)
-                page.locator("#given img").nth(1).wait_for()
-            yield "upload", found
-            page.get_by_label("draft", exact=True).check()
+            yield "upload", visit.uploaded("Add your photo", self.photo)
+            visit.uploaded("Add one or more paintings", chosen.painting)
+            page.get_by_text("Gallery of paintings").click()
+            yield "preview, 4 paintings", visit.clicked("Try them on my photo")
+            page.get_by_text("More settings").click()
+            page.get_by_label("Quality").select_option("draft")
             page.get_by_label("Long side in pixels").fill(str(self.size))
             with visit.timed() as whole:
                 with visit.timed() as found:
                     visit.button("Paint the range").click()
-                    page.locator("#live img").wait_for()
-                visit.until("#caption", "3 ·")
-            yield from [("first previews", found), ("a set", whole)]
-            page.wait_for_timeout(3000)
+                    page.locator("#live").wait_for()
+                visit.done()
+            yield "first previews", found
+            yield "a set", whole
             with visit.timed() as found:
-                page.locator("#number input[type=range]").fill("2")
-                visit.until("#caption", "2 ·")
+                page.locator("#strip button").nth(1).click()
+                visit.done()
             yield "choose an image", found
-            page.get_by_label("Long side, pixels").fill(str(self.print_size))
-            with visit.timed() as found:
-                visit.button("Finish at print size").click()
-                visit.until("#status", "print is ready")
-            yield "finish", found
-            with visit.timed() as found:
-                visit.button("More between these two").click()
-                page.locator("#live img").wait_for()
-                page.locator("#caption").wait_for()
-            yield "between", found
+            page.get_by_label("Width, cm").fill(f"{self.print_size / 300 * 2.54:.1f}")
+            yield "proof", visit.clicked("Proof")
+            yield "finish", visit.clicked("Make the print")
+            own_set = page.get_by_label("Open an earlier set").input_value()
+            for name, tool, button in [
+                ("between", "In between", "More between these two"),
+                ("3 variations", "Variations", "Make 3 variations"),
+            ]:
+                visit.clicked(tool)
+                yield name, visit.clicked(button)
+                page.get_by_label("Open an earlier set").select_option(own_set)
             visit.button("Paint the range").click()
-            page.locator("#live img").wait_for()
-            page.wait_for_timeout(3000)
-            with visit.timed() as found:
-                visit.button("Stop").click()
-                visit.until("#status", "Stopped")
-            yield "Stop", found
+            page.locator("#live").wait_for()
+            yield "Stop", visit.clicked("Stop")
 
 
 class Moseg:
@@ -114,43 +109,36 @@ class Moseg:
         write_table(table := data / "cases.csv", ["case", "image", "a", "b"], rows)
         side = round(256 * scale ** (1 / 3))
         self.data, self.scan = data, folder / write_ball(folder, "scan", (side, side, side // 4), [], ".nii.gz")[0]
+        self.cases = len(rows)
         self.features = [
             feature("check", "check", table),
             feature("train", "train", table, steps=100, output="run"),
             feature("evaluate", "evaluate", "run", table, output="scores"),
             feature("predict", "predict", "run", self.scan, output="masks"),
+            feature("match", "match", "run", table),
             feature("export", "export", "run", output="model.onnx"),
         ]
 
     def on_the_page(self, results: Path) -> Found:
         with opened("moseg", results / "run", "--data", self.data) as visit:
-            page = visit.page
-            visit.until("#view", "c0:")
-            with visit.timed() as found:
-                page.locator("#scan input[type=file]").set_input_files(self.scan)
-                visit.until("#view", "scan-0:")
-            yield "predict", found
+            visit.done()
+            yield "predict", visit.uploaded("Add scans, or DICOM files", self.scan)
             yield "slider", Measured(visit.slider_seconds())
-            with visit.timed() as found, page.expect_download():
-                visit.button("Download this mask").click()
-            yield "download a mask", found
-            page.get_by_role("tab", name="Check and train").click()
-            page.wait_for_timeout(1000)
-            page.get_by_label("Cases", exact=True).click()
-            page.get_by_role("option", name="cases.csv").click()
-            with visit.timed() as found:
-                visit.button("Check").click()
-                visit.until("#training", "usable cases")
-            yield "check", found
+            yield "another plane", visit.clicked("Sagittal")
+            yield "download a mask", visit.downloaded("Download this mask")
+            visit.page.get_by_label("Scans", exact=True).select_option("data/cases.csv")
+            visit.done()
+            yield "review list", visit.clicked(f"Rank these {self.cases} scans")
+            visit.page.get_by_text("Match my outlines").click()
+            yield "match", visit.clicked("Place the table's observers")
+            visit.clicked("Train and runs")
+            visit.page.get_by_label("Cases").select_option("data/cases.csv")
+            yield "check", visit.clicked("Check")
             with visit.timed() as found:
                 visit.button("Train").click()
-                visit.until("#training", "Step")
+                visit.until("#status", "Step")
             yield "train, to the first step", found
-            with visit.timed() as found:
-                visit.button("Stop").click()
-                visit.until("#training", "Stopped")
-            yield "Stop", found
-            expect(visit.button("Continue training")).to_be_visible()
+            yield "Stop", visit.clicked("Stop")
 
 
 def run(app: str, way: str, inputs: Mostyle | Moseg, folder: Path) -> Found:

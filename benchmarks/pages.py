@@ -1,6 +1,6 @@
-"""Times both pages in Chromium, and takes their pictures.
+"""Times the pages' own actions in Chromium, and takes the README's pictures.
 
-python benchmarks/pages.py MOSEG_DEMO_RUN PICTURE_FOLDER
+python benchmarks/pages.py MOSEG_DEMO_RUN PHOTO_WITH_A_FACE PICTURE_FOLDER
 """
 
 import sys
@@ -9,19 +9,17 @@ from pathlib import Path
 
 from browser import opened
 from measure import command, header, row
-from playwright.sync_api import Page
 
-run, pictures = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
+import assets
 
-
-def photograph(page: Page, name: str) -> None:
-    for layout, width in [("phone", 390), ("desktop", 1360)]:
-        page.set_viewport_size({"width": width, "height": 900})
-        for shade in ("dark", "light"):
-            page.evaluate("dark => document.body.classList.toggle('dark', dark)", shade == "dark")
-            page.wait_for_timeout(600)
-            page.screenshot(path=pictures / f"{name}-{layout}-{shade}.png", full_page=True)
-
+run, portrait, pictures = (Path(place).resolve() for place in sys.argv[1:])
+# From a move of the slider to the next frame, in milliseconds
+_FRAME = """value => new Promise(done => {
+    const slider = document.querySelector('[name=position]'), start = performance.now()
+    slider.value = value
+    slider.dispatchEvent(new Event('input', {bubbles: true}))
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)))
+})"""
 
 header("what", "seconds")
 with tempfile.TemporaryDirectory() as scratch:
@@ -30,22 +28,27 @@ with tempfile.TemporaryDirectory() as scratch:
 with opened("mostyle") as visit:
     page = visit.page
     row("mostyle ui starts", visit.start_seconds)
-    page.locator("#examples img").first.wait_for()
-    photograph(page, "mostyle-empty")
-    page.locator("#examples button").first.click()
-    page.locator("#given img").nth(1).wait_for()
-    with visit.timed() as found:
-        visit.button("Paint the range").click()
-        visit.until("#caption", "3 ·")
-    row("the same set on the page", found.seconds)
-    photograph(page, "mostyle")
+    visit.clicked("Example: cat in Starry Night")
+    row("the same set on the page", visit.clicked("Paint the range").seconds)
+    page.wait_for_load_state()
+    page.screenshot(path=pictures / "mostyle_page.jpg", quality=88)
+    row("the strength slider", page.evaluate(_FRAME, 3.4) / 1000)
+    row("Paint this strength", visit.clicked("Paint this strength").seconds)
+    visit.clicked("Colours")
+    page.get_by_label("Colours", exact=True).fill("0.3")
+    row("Keep these colours", visit.clicked("Keep these colours").seconds)
+    visit.clicked("Other photos")
+    row("the same look on two photos", visit.uploaded("Add other photos", [portrait, assets.PHOTOS["coffee"]]).seconds)
+    visit.uploaded("Change your photo", portrait)
+    visit.clicked("Paint the range")
+    visit.clicked("Local strength")
+    row("Faces", visit.clicked("Faces").seconds)
 
 with opened("moseg", run) as visit:
-    page = visit.page
     row("moseg ui starts", visit.start_seconds)
-    page.locator("#view img").wait_for()
-    page.get_by_label("All masks").check()
+    visit.page.locator("#view img").wait_for()
+    visit.page.get_by_role("button", name="Rank these").click()
+    visit.done()
+    visit.page.screenshot(path=pictures / "moseg_page.jpg", quality=88)
+    visit.page.get_by_label("All masks").check()
     row("moseg's slider, with all masks drawn", visit.slider_seconds())
-    photograph(page, "moseg")
-    page.get_by_role("tab", name="Check and train").click()
-    photograph(page, "moseg-train")

@@ -98,14 +98,14 @@ class Run:
         held_out = {entry.group for entry in entries if self._hashed(entry.digest) in self.unlearnt}
         return {entry.group for entry in self.seen_among(entries)} - held_out
 
-    def has_seen_scan(self, entry: Entry) -> bool:
-        return self._hashed(entry.digest) in self.seen
+    def has_seen_scan(self, digest: str) -> bool:
+        return self._hashed(digest) in self.seen
 
     def seen_among(self, entries: Sequence[Entry]) -> list[Entry]:
         """Those whose scan or patient it has seen."""
         patients = {entry.patient for entry in entries if entry.patient}
         seen = self._recognised(patients) | {patient for patient in patients if self._hashed(patient) in self.seen}
-        return [entry for entry in entries if self.has_seen_scan(entry) or entry.patient in seen]
+        return [entry for entry in entries if self.has_seen_scan(entry.digest) or entry.patient in seen]
 
     @property
     def can_tell_patients(self) -> bool:

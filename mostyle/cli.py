@@ -169,6 +169,7 @@ def adjust(**options: Any) -> None:
 @click.argument("first", type=int)
 @click.argument("second", type=int)
 @click.option("-p", default=BETWEEN_P, show_default=True, help="The number of new images.")
+@click.option("--at", type=float, help="One image in place of p, from 0 (at the first) to 1 (at the second).")
 @engine_options
 @folder_option
 def between(**options: Any) -> None:

@@ -1,13 +1,13 @@
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from visitor import SCREENS, Server, Visitor
 
 ROOT = Path(__file__).parents[1]
 
@@ -57,25 +57,16 @@ def free_port():
 
 @pytest.fixture(scope="session")
 def serving(free_port):
-    """Runs `APP ui ...` in a folder, and gives its address."""
+    """Runs `APP ui ...` in a folder, and gives the `Server`."""
 
     @contextmanager
     def serve(folder, app, *arguments):
-        port = free_port()
-        (folder / "tmp").mkdir()
-        environment = os.environ | {
-            "GRADIO_SERVER_PORT": str(port),
-            "TMPDIR": str(folder / "tmp"),
-            "PYTHONPATH": str(ROOT),
-        }
-        command = [sys.executable, "-m", app, "ui", *map(str, arguments)]
-        with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert f"127.0.0.1:{port}" in server.stdout.readline()
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                server.terminate()
-        assert not list((folder / "tmp").glob("mo-page-*")), "the page left its temporary files"
+        server = Server(folder, [sys.executable, "-m", app, "ui", *map(str, arguments), "--port", str(free_port())])
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
 
     return serve
 
@@ -88,41 +79,25 @@ def browser():
     )
     if path is None:
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page as a new visitor. Any request to another host is blocked, and fails the test."""
-    contexts, foreign = [], []
+@pytest.fixture(params=SCREENS)
+def screen(request):
+    return request.param
 
-    def open_page(address):
-        contexts.append(browser.new_context(viewport={"width": 1360, "height": 1000}))
-        contexts[-1].set_default_timeout(120_000)
-        contexts[-1].route(
-            lambda url: not url.startswith((address, "data:", "blob:")),
-            lambda route: (foreign.append(route.request.url), route.abort()),
-        )
-        page = contexts[-1].new_page()
-        page.goto(address)
-        return page
+
+@pytest.fixture
+def visit(browser, request):
+    """Opens a page as a new visitor. The test fails on whatever went wrong there without being expected."""
+    visitors = []
+
+    def open_page(server, screen="desktop"):
+        visitors.append(Visitor(browser, server, screen, request.node.originalname))
+        return visitors[-1]
 
     yield open_page
-    for context in contexts:
-        context.close()
-    assert not foreign
-
-
-@pytest.fixture(scope="session")
-def settled():
-    """Gradio mounts hidden controls when they are shown, and resets their values a frame after the last is there."""
-
-    def wait(page, *labels):
-        for label in labels:
-            page.get_by_label(label).first.wait_for()
-        for _ in range(4):
-            page.evaluate("() => new Promise(requestAnimationFrame)")
-
-    return wait
+    faults = [fault for visitor in visitors for fault in visitor.leave()]
+    assert not faults

@@ -34,7 +34,7 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str], chosen: int | None = None) -> np.ndarray:
+def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str]) -> np.ndarray:
     """Draw `points (p, m)`, numbered from 1. Returns where each member's marks are, `(p, marks, 2)`, in data units."""
     p, m = points.shape
     if m == 2:
@@ -45,15 +45,14 @@ def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str], chosen: int
         marks = np.stack([np.arange(m) + min(0.028 * m, 0.7 / p) * (np.arange(p)[:, None] - (p - 1) / 2), points], 2)
         axes.set_xticks(range(m), [plain(name) for name in names])
     for k, (own, colour) in enumerate(zip(marks, member_colours(p), strict=True)):
-        size, ring = (24, "black") if k == chosen else (16, "white")
         axes.plot(
             *own.T,
             "o-",
             color=colour,
-            markersize=size,
-            markeredgecolor=ring,
+            markersize=16,
+            markeredgecolor="white",
             markeredgewidth=1.5,
-            zorder=3 + (k == chosen),
+            zorder=3,
         )
         for x, y in own:
             ink = "white" if k < 0.6 * p else "black"
@@ -66,7 +65,7 @@ def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str], chosen: int
                 va="center_baseline",
                 size=9,
                 weight="bold",
-                zorder=3.5 + (k == chosen),
+                zorder=3.5,
             )
     axes.margins(0.1)
     axes.grid(color="0.92")

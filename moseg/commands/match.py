@@ -9,6 +9,7 @@ import numpy as np
 from core.app.errors import InputError
 from core.app.files import Place
 from core.app.progress import Listener, Progress, counted, silent
+from moseg.cases.case import Cases
 from moseg.cases.matching import match_channels
 from moseg.cases.sources import find_cases
 from moseg.cases.validation import validate
@@ -37,19 +38,30 @@ class Match:
     nearest: tuple[str, ...]  # among three or more observers: the best fit, then those that fit no worse for certain
     doubt: str  # why the outlines cannot tell; empty if they can
 
-    def summary(self) -> str:
+    @property
+    def is_beyond(self) -> bool:
+        return self.position.high < 0 or self.position.low > 1
+
+    def finding(self) -> str:
         if self.doubt:
             return f"{self.name}: cannot tell. {self.doubt}"
         position, (first, last) = self.position, self.ends
         line = f"{self.name}: at {position:z.2f}, from {first} (0) to {last} (1), by {position.cases} outlines."
-        if position.high < 0 or position.low > 1:
-            return f"{line} That is beyond the range. Add them to it with moseg train --from."
+        if self.is_beyond:
+            return f"{line} That is beyond the range."
         if len(self.nearest) > 1:
             best, *others = self.nearest
             return f"{line} Nearest to {best}, but these outlines cannot rule out {', '.join(others)}."
-        if self.nearest:
-            return f'{line} Nearest to {self.nearest[0]}: predict with --observer "{self.nearest[0]}".'
-        return f"{line} Predict with --at {np.clip(position.value, 0, 1):.2f}."
+        return f"{line} Nearest to {self.nearest[0]}." if self.nearest else line
+
+    def summary(self) -> str:
+        """With what to do about it on the command line."""
+        if self.doubt:
+            return self.finding()
+        if self.is_beyond:
+            return f"{self.finding()} Add them to it with moseg train --from."
+        choice = f'--observer "{self.nearest[0]}"' if self.nearest else f"--at {np.clip(self.position.value, 0, 1):.2f}"
+        return f"{self.finding()} Predict with {choice}."
 
 
 @dataclass(frozen=True)
@@ -75,11 +87,15 @@ def match(
 ) -> list[Match]:
     """Place each column's outlines in the run's range, with a 95% interval. The cases are named as for `train`."""
     model = Model(run, device, insist=insist)
+    cases = match_channels(find_cases(table, images=images, observers=observers), model.run.channels)
+    return place_people(model, cases, Reading(tuple(structures), object).or_as_in(model.run.reading), progress)
+
+
+def place_people(model: Model, cases: Cases, reading: Reading, progress: Listener) -> list[Match]:
+    """The cases have the run's channels."""
     run = model.run
     if run.p == 1:
         raise InputError(f"{run.folder} gives one mask, so it has no range. Train on two or more observers.")
-    cases = match_channels(find_cases(table, images=images, observers=observers), run.channels)
-    reading = Reading(tuple(structures), object).or_as_in(run.reading)
     # The columns are other people's, whose masks need not look like those of the run's observers.
     legend = replace(run.legend, backgrounds=())
     dataset = validate(cases, reading, progress, legend=legend, require_fits=model.require_fits)
@@ -106,7 +122,7 @@ def _line(model: Model) -> tuple[list[int], tuple[str, str]]:
     """The outputs along which outlines are placed, and the names of its ends."""
     ways, run = model.ways, model.run
     described = ways.describe_all()
-    if ways.anonymous or len(ways.observers) == 2:
+    if ways.is_line:
         return list(range(run.p)), (described[0], described[-1])
     tightest, widest = run.extremes or (0, run.p - 1)
     return [tightest, widest], (described[tightest], described[widest])
@@ -137,7 +153,7 @@ def _match(name: str, compared: list[_Compared], ends: tuple[str, str], model: M
 
 def _nearest(dices: np.ndarray, groups: list[int], model: Model) -> tuple[str, ...]:
     ways = model.ways
-    if ways.anonymous or len(ways.observers) < 3:
+    if ways.is_line:
         return ()
     own = dices[:, ways.own_masks]
     best, *others = (-own.mean(0)).argsort(stable=True).tolist()

@@ -75,7 +75,7 @@ def predict(
         return Path(output)
     for note in [f"Note: {note}" for note in found.notes] + ([] if model.run.domain else [_UNCHECKED]):
         progress(Progress(note, notice=True))
-    if len(model.run.observers) > 2 or model.ways.anonymous:
+    if model.ways.anonymous or not model.ways.is_line:
         progress(Progress("\n".join(f"Mask {stem}: {way}" for stem, way in ways.items()), notice=True))
 
     job: dict[str, object] = {"run": model.run.identity, "at": choice, "formats": sorted(set(formats))}

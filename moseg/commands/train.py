@@ -185,7 +185,7 @@ def _require_same_cases(run: Run, cases: Cases, progress: Listener) -> None:
     entries, cache = dataset.entries, Cache(run.folder / CACHE)
     same = dataset.observers == run.observers and tuple(entry.group for entry in entries) == run.groups
     if same and run.finished:  # it has no masks to compare any more
-        same = all(map(run.has_seen_scan, entries))
+        same = all(run.has_seen_scan(entry.digest) for entry in entries)
     elif same:
         pairs = ((dataset.load(entries[k]), cache.load(k)) for k in counted(range(len(entries)), progress, "Comparing"))
         same = all(

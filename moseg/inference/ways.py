@@ -18,6 +18,11 @@ class Ways:
     anonymous: bool
 
     @property
+    def is_line(self) -> bool:
+        """Whether the masks run from one end to another, so that a place between two of them means something."""
+        return self.anonymous or len(self.observers) <= 2
+
+    @property
     def own_masks(self) -> list[int]:
         """For each observer, the mask that has most of their way."""
         return self.mixtures.argmax(0).tolist()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel.orientations import io_orientation
 from PIL import Image, ImageColor
 from scipy import ndimage
 
@@ -12,24 +13,53 @@ from moseg.portable.voxels import Orientation
 
 # Okabe and Ito's colours, first those least like the outputs' own. The green is lightened to show on grey.
 OBSERVER_COLOURS = ("#56B4E9", "#1FD197", "#E69F00", "#CC79A7", "#F0E442", "#999999", "#D55E00", "#0072B2")
-DISPUTED_COLOUR = "#F0E442"
 _SIDE = 640
+_PLANES = {2: "Axial", 1: "Coronal", 0: "Sagittal"}  # by the anatomical axis that crosses it
+_ENDS = ("RL", "AP", "SI")  # of each anatomical axis
+
+
+@dataclass(frozen=True)
+class Heat:
+    """How a map from 0 to 1 is laid over a slice."""
+
+    colour: str
+    least_cover: float  # of anything above 0
+    most_cover: float
+
+
+DISAGREEMENT, PROBABILITY = Heat("#F0E442", 0.35, 0.85), Heat("#FF3B1F", 0.0, 0.7)
 
 
 @dataclass(frozen=True)
 class View:
-    """A scan as slices across its coarsest axis, laid out as radiologists read them."""
+    """A scan as slices, laid out as radiologists read them."""
 
     orientation: Orientation
     placed: bool
     aspect: float  # a pixel's height over its width
+    marks: str  # the patient's sides at the left, right, top and bottom; empty if the scan does not say
 
     @staticmethod
     def of(scan: Volume) -> "View":
+        """Across its coarsest axis."""
+        return next(iter(View.planes(scan).values()))
+
+    @staticmethod
+    def planes(scan: Volume) -> dict[str, "View"]:
+        """By name, with the one across the coarsest axis first. A picture or a single slice has only its own."""
         canonical = Orientation.of(scan).ordered(scan.spacing)
-        orientation = Orientation.of(scan, int(canonical.argmax()) if canonical.max() > 1.5 * canonical[2] else 2)
+        first = int(canonical.argmax()) if canonical.max() > 1.5 * canonical[2] else 2
+        axes = [first] if scan.affine is None or 1 in scan.shape else dict.fromkeys([first, *_PLANES])
+        return {_PLANES[axis]: View._across(scan, axis) for axis in axes}
+
+    @staticmethod
+    def _across(scan: Volume, axis: int) -> "View":
+        orientation = Orientation.of(scan, axis)
         spacing = orientation.ordered(scan.spacing)
-        return View(orientation, scan.affine is not None, spacing[1] / spacing[0])
+        across, down, _ = orientation.ordered(io_orientation(scan.placement)[:, 0]).astype(int)
+        is_in_patient = scan.affine is not None and (scan.series is None or scan.series.positioned)
+        marks = _ENDS[across] + _ENDS[down] if is_in_patient else ""
+        return View(orientation, scan.affine is not None, spacing[1] / spacing[0], marks)
 
     def slices(self, data: np.ndarray) -> np.ndarray:
         """`(channels, x, y, z)` as `(slice, channels, row, column)`, without a copy."""
@@ -58,6 +88,7 @@ def draw(
     aspect: float,
     contours: Sequence[tuple[np.ndarray, str, int]] = (),
     heat: np.ndarray | None = None,
+    kind: Heat = DISAGREEMENT,
     side: int = _SIDE,
 ) -> Image.Image:
     """`pixels (1 or 3, rows, columns)` under `heat` from 0 to 1 and each `(classes, colour, line width)`."""
@@ -73,8 +104,8 @@ def draw(
     if heat is not None:
         share = fitted(heat * 255, Image.Resampling.NEAREST)
         hot = share > 0
-        cover = (0.35 + 0.5 * share[hot] / 255)[:, None]
-        canvas[hot] = canvas[hot] * (1 - cover) + cover * ImageColor.getrgb(DISPUTED_COLOUR)
+        cover = (kind.least_cover + (kind.most_cover - kind.least_cover) * share[hot] / 255)[:, None]
+        canvas[hot] = canvas[hot] * (1 - cover) + cover * ImageColor.getrgb(kind.colour)
     for classes, colour, width in contours:
         for label in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:
             inside = fitted((classes == label) * np.uint8(255)) > 127

@@ -67,7 +67,7 @@ def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[
             for kind, line in (("training", ":"), ("validation", "-")):
                 losses, colour = [point[kind][end][end] for point in curve], OBSERVER_COLOURS[end % len(names)]
                 label = None if fold else plain(f"{kind}: {names[end]}")
-                axes.plot([point["step"] for point in curve], losses, line, color=colour, label=label)
+                axes.plot([point["step"] for point in curve], losses, line, marker=".", color=colour, label=label)
     axes.set(xlabel="Step", ylabel="Loss", yscale="log")
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
     axes.yaxis.set_major_formatter("{x:g}")

@@ -3,16 +3,22 @@
 import mmap
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import takewhile
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from core.app.errors import InputError
 from core.app.files import require_room
-from core.app.web.server import scratch_folder
-from moseg.cases.table import read_table
-from moseg.io.dicom.files import is_dicom
+from core.app.web.scratch import gathered, scratch_folder
+from core.app.web.shelf import file_stem
+from moseg.cases.datasets import DESCRIPTION
+from moseg.cases.sources import find_cases
+from moseg.io.dicom.files import is_dicom, is_scan, read_dataset
+from moseg.io.scans import opening
+from moseg.io.suffixes import DICOM_SUFFIXES, stem
 
 _MOST_UNPACKED, _MOST_FILES = 20e9, 100_000
 _DETACHED = re.compile(rb"data ?file\s*:|ElementDataFile\s*[=:](?!\s*LOCAL\r?\n)", re.IGNORECASE)
@@ -23,7 +29,7 @@ def tables_in(folders: Sequence[Path]) -> dict[str, Path]:
     found = [
         (folder, table)
         for folder in folders
-        for pattern in ("*.csv", "*/*.csv", "[!~]*.xlsx", "*/[!~]*.xlsx")
+        for pattern in ("*.csv", "*/*.csv", "[!~]*.xlsx", "*/[!~]*.xlsx", DESCRIPTION, f"*/{DESCRIPTION}")
         for table in sorted(folder.glob(pattern))
     ]
     return {table.relative_to(folder.parent).as_posix(): table for folder, table in found}
@@ -39,17 +45,43 @@ def require_self_contained(path: Path) -> None:
                 )
 
 
-def uploaded_scan(files: Sequence[str]) -> Path:
-    """One file as it is; several as the folder of a DICOM series."""
-    for file in files:
-        require_self_contained(Path(file))
-    if len(files) == 1:
-        return Path(files[0])
-    (folder := scratch_folder() / "series").mkdir()
-    for k, file in enumerate(files):
-        if is_dicom(Path(file)) or Path(file).match("[!.]*.dcm"):  # a damaged slice must be named, not passed over
-            shutil.copyfile(file, folder / f"{k}.dcm")
-    return folder
+def uploaded_scans(files: Sequence[str]) -> list[tuple[str, Path]]:
+    """Each with its name: a file as it is, and the files of a DICOM series as a folder."""
+    scans, series = [], defaultdict(list)
+    for path in (Path(file) for file in files if not Path(file).name.startswith(".")):
+        require_self_contained(path)
+        if not is_dicom(path):
+            scans.append((stem(path), path))
+            continue
+        with opening(path):
+            header = read_dataset(path, pixels=False)
+        if is_scan(header):
+            series[header.get("SeriesInstanceUID")].append((path, str(header.get("SeriesDescription") or "")))
+    if strays := [path for _, path in scans if series and path.name.lower().endswith(DICOM_SUFFIXES)]:
+        raise InputError(f"{strays[0]} is damaged, and may be a slice of the series. Copy it again.")
+    for slices in series.values():
+        paths, description = [path for path, _ in slices], slices[0][1]
+        if len(paths) == 1:
+            scans.append((stem(paths[0]), paths[0]))
+        else:
+            name = file_stem(description) if description else case_name(paths) or f"series-{stem(min(paths))}"
+            scans.append((name, gathered([str(path) for path in paths], name)))
+    if not scans:
+        raise InputError(f"{files[0]} is no scan. Add NIfTI, NRRD, MHA, pictures, or the files of a DICOM series.")
+    return scans
+
+
+def one_uploaded_scan(files: Sequence[str]) -> tuple[str, Path]:
+    first, *others = uploaded_scans(files)
+    if others:
+        raise InputError(f"These are {len(others) + 1} scans. Add one file, or one DICOM series, for each channel.")
+    return first
+
+
+def case_name(files: Sequence[Path]) -> str:
+    """The whole words that their names start with, if there are any."""
+    words = [re.split(r"[_\s-]+", stem(file)) for file in files]
+    return "_".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False)))
 
 
 @contextmanager
@@ -69,12 +101,13 @@ def uploaded_table(archive: Path) -> Iterator[Path]:
                 file.extractall(folder)
         except (BadZipFile, RuntimeError, NotImplementedError, OSError) as error:
             raise InputError(f"{archive} cannot be unpacked ({error}). Zip the table and its scans again.") from error
-        tables = list(folder.rglob("[!.]*.csv")) or list(folder.rglob("[!.~]*.xlsx"))
+        kinds = (list(folder.rglob(pattern)) for pattern in ("[!.]*.csv", "[!.~]*.xlsx", DESCRIPTION))
+        tables = next(filter(None, kinds), [])
         if len(tables) != 1:
             raise InputError(f"{archive} holds {len(tables)} tables. Zip one table of cases with its scans and masks.")
         for path in folder.rglob("*"):
             require_self_contained(path)
-        for case in read_table(tables[0]).cases:
+        for case in find_cases(tables[0]).cases:
             if not all(
                 path.resolve().is_relative_to(folder) for path in [*case.images, *(m.path for m in case.masks if m)]
             ):

@@ -1,4 +1,7 @@
-"""One predicted scan, held so that any slice at any place on the range is quick to draw."""
+"""One predicted scan, held so that any slice, in any plane and at any place on the range, is quick to draw."""
+
+from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -6,58 +9,96 @@ from PIL import Image
 
 from core.app.front import member_colours
 from moseg.inference.prediction import Prediction, disagreement
+from moseg.inference.review import review
+from moseg.inference.sizes import histogram
+from moseg.io.writers import SPREAD_COLOURS
 from moseg.portable.readings import above, most_probable, neighbours, weighted
-from moseg.reporting.overlay import OBSERVER_COLOURS, View, default_window, draw, is_colour
+from moseg.reporting.overlay import OBSERVER_COLOURS, PROBABILITY, View, default_window, draw, is_colour
 
-CHOSEN_COLOUR = "#FFFFFF"
+# Of the chosen mask's labels: bright, and unlike the spread's and the first observers'
+_LABEL_COLOURS = ("#FFE100", "#7CFF4F", "#C792FF", "#FF9A3D", "#4F9DFF", "#FFC4E1", "#B5A642", "#9BE8D8")
+
+
+@dataclass(frozen=True)
+class Layers:
+    spread: bool
+    probability: bool
+    outlines: bool
+    masks: bool
+
+
+def label_colour(label: int) -> str:
+    """From 0."""
+    return _LABEL_COLOURS[label % len(_LABEL_COLOURS)]
 
 
 class Viewer:
-    def __init__(self, name: str, prediction: Prediction, outlines: dict[str, np.ndarray]) -> None:
-        self.name, self.prediction, scan = name, prediction, prediction.scan
-        self.view, self.window = View.of(scan), default_window(scan)
-        self.pixels = self.view.slices(scan.data)[:, : 3 if is_colour(scan) else 1]
-        self.outlines = {observer: self.view.slices(mask[None])[:, 0] for observer, mask in outlines.items()}
+    """Its arrays lie in the scan's own axes."""
 
-        maps = prediction.maps
-        p, self.labels, self.positions = len(prediction), maps.labels, maps.positions
-        stored = [maps.mean] if maps.decoding.anonymous else [maps.output(k) for k in range(p)]
-        self.maps = torch.from_numpy(np.stack([self.view.slices(one).swapaxes(0, 1) for one in stored]))
+    def __init__(self, prediction: Prediction, outlines: dict[str, np.ndarray], remark: str = "") -> None:
+        self.prediction, self.outlines, self.remark = prediction, outlines, remark
+        maps, scan = prediction.maps, prediction.scan
+        self.planes = View.planes(scan)
+        self.window = default_window(scan)
+        self.review = review(prediction)
+        self.spread = maps.spread()
+        self.outputs = (
+            maps.mean[None] if maps.decoding.anonymous else np.stack([*map(maps.output, range(len(prediction)))])
+        )
 
-        # A voxel on which all outputs agree is the same anywhere between them, so only the rest need counting again.
-        masks = [self._classes(self.maps, position) for position in self.positions]
+        # A voxel on which all masks agree is the same anywhere between them, so only the rest need counting again.
+        masks = [self._classes(self.outputs, position) for position in maps.positions]
         disputed = disagreement(masks) > 0
-        self.agreed = np.count_nonzero(masks[0][~disputed])
-        self.disputed = torch.from_numpy(self.maps.numpy()[:, :, disputed])
-        areas = np.count_nonzero(masks[p // 2], (1, 2))
-        self.best_slice = int(areas.argmax()) if areas.any() else len(areas) // 2
+        self.agreed = self._counted(masks[0] * ~disputed)
+        self.disputed = self.outputs[:, :, disputed]
+        self.best_slices = {name: _fullest(view.slices(maps.consensus[None])) for name, view in self.planes.items()}
 
-    def _classes(self, maps: torch.Tensor, position: float) -> np.ndarray:
-        own = self.prediction.maps
-        if own.decoding.anonymous:
-            return above(maps[0].numpy(), own.cuts(own.generosity(position)))
-        return most_probable(lambda label: weighted(maps[:, label], neighbours(position, len(maps))), self.labels)
+    def slice_count(self, plane: str) -> int:
+        return len(self.planes[plane].slices(self.prediction.scan.data))
 
-    def size(self, position: float) -> str:
-        voxels = self.agreed + np.count_nonzero(self._classes(self.disputed, position))
-        scan = self.prediction.scan
-        if volume := scan.millilitres_per_voxel:
-            return f"{voxels * volume:,.2f} mL"
-        area = scan.square_millimetres_per_pixel
-        return f"{voxels * area:,.1f} mm²" if area else f"{voxels:,} pixels"
+    def volumes(self, position: float) -> np.ndarray:
+        """Of each label, in the scan's unit."""
+        voxels = self.agreed + self._counted(self._classes(self.disputed, position))
+        return voxels * self.prediction.scan.voxel_size[0]
+
+    def legend(self, layers: Layers) -> list[tuple[str, str]]:
+        """The name and colour of each contour but the chosen mask's."""
+        keys = [(name, SPREAD_COLOURS[name]) for name in ("inner", "consensus", "outer")] * layers.spread
+        keys += [
+            (f"mask {k}", colour) for k, colour in enumerate(member_colours(len(self.prediction)), 1)
+        ] * layers.masks
+        return keys + list(zip(self.outlines, cycle(OBSERVER_COLOURS))) * layers.outlines
 
     def picture(
-        self, index: int, position: float, window: tuple[float, float], outputs: bool, observers: bool, disputed: bool
+        self, plane: str, index: int, position: float, window: tuple[float, float], layers: Layers
     ) -> Image.Image:
-        maps, contours, heat = self.maps[:, :, index], [], None
-        masks = [self._classes(maps, own) for own in self.positions] if outputs or disputed else []
-        if disputed:
-            heat = disagreement(masks) / max(len(masks) // 2, 1)
-        if outputs:
-            contours += [(mask, colour, 2) for mask, colour in zip(masks, member_colours(len(masks)), strict=True)]
-        if observers:
-            contours += [
-                (mask[index], colour, 2) for mask, colour in zip(self.outlines.values(), OBSERVER_COLOURS, strict=False)
-            ]
-        contours.append((self._classes(maps, position), CHOSEN_COLOUR, 3))
-        return draw(self.pixels[index], window, self.view.aspect, contours, heat)
+        view, maps, scan = self.planes[plane], self.prediction.maps, self.prediction.scan
+
+        def cut(volume: np.ndarray) -> np.ndarray:
+            return view.slices(volume[None])[index, 0]
+
+        outputs = np.stack([view.slices(output)[index] for output in self.outputs])
+        shown = [cut(self.spread[name]) for name in ("inner", "consensus", "outer") if layers.spread]
+        shown += [self._classes(outputs, own) for own in maps.positions if layers.masks]
+        shown += [cut(outline) for outline in self.outlines.values() if layers.outlines]
+        contours = [(classes, colour, 2) for classes, (_, colour) in zip(shown, self.legend(layers), strict=True)]
+        chosen = self._classes(outputs, position)
+        contours += [((chosen == k + 1).view(np.uint8), label_colour(k), 3) for k in range(maps.labels)]
+        heat = cut(maps.any_label) / 255 if layers.probability else None
+        pixels = view.slices(scan.data)[index, : 3 if is_colour(scan) else 1]
+        return draw(pixels, window, view.aspect, contours, heat, PROBABILITY)
+
+    def _classes(self, outputs: np.ndarray, position: float) -> np.ndarray:
+        maps = self.prediction.maps
+        if maps.decoding.anonymous:
+            return above(outputs[0], maps.cuts(maps.generosity(position)))
+        weights, stacked = neighbours(position, len(outputs)), torch.from_numpy(outputs)
+        return most_probable(lambda label: weighted(stacked[:, label], weights), maps.labels)
+
+    def _counted(self, classes: np.ndarray) -> np.ndarray:
+        return histogram(classes)[1 : self.prediction.maps.labels + 1]
+
+
+def _fullest(slices: np.ndarray) -> int:
+    areas = np.count_nonzero(slices, (1, 2, 3))
+    return int(areas.argmax()) if areas.any() else len(areas) // 2

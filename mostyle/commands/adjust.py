@@ -76,6 +76,7 @@ def adjust(
             folder=folder,
             settings=settings,
             between=[],
+            between_at=None,
             results=[],
             finished=False,
             adjustments=_words(number, regions, colours, variations, seed),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from core.app.errors import InputError
+from core.app.errors import InputError, require_range
 from core.app.files import Place
 from core.app.progress import Listener, silent
 from mostyle.commands.parents import Parent
@@ -22,12 +22,19 @@ def between(
     second: int,
     *,
     p: int = BETWEEN_P,
+    at: float | None = None,
     output: Place | None = None,
     device: str = "auto",
     weights: Place | None = None,
     progress: Listener = silent,
 ) -> Run:
-    """Make a new run of p more trade-offs between two images of `run`, starting from them."""
+    """Make a new run of p more trade-offs between two images of `run`, starting from them.
+
+    `at` asks for one in place of p, from 0 (at the first) to 1 (at the second).
+    """
+    if at is not None:
+        require_range("The place between the two", at, 0.0, 1.0)
+        p = 1
     (opened, one), (other_run, other) = open_choice(run, first), open_choice(run, second)
     if first == second:
         raise InputError(f"Both numbers are {first}. Choose two different images.")
@@ -41,6 +48,7 @@ def between(
             folder=folder,
             settings=settings,
             between=[first, second],
+            between_at=at,
             adjustments=[],
             results=[],
             finished=False,
@@ -50,11 +58,12 @@ def between(
 
 
 def _state_between(job: SetJob, images: Tensor, ends: list[Result]) -> State:
-    """Mixtures at even steps from one end to the other. The ends are measured anew: their run may be an older one."""
-    p = job.run.settings.p
+    """Mixtures on the way from one end to the other. The ends are measured anew: their run may be an older one."""
+    p, at = job.run.settings.p, job.run.between_at
+    places = [step / (p + 1) for step in range(1, p + 1)] if at is None else [at]
 
     def steps(pair: Tensor) -> Tensor:
-        return torch.stack([pair[0].lerp(pair[1], step / (p + 1)) for step in range(1, p + 1)])
+        return torch.stack([pair[0].lerp(pair[1], place) for place in places])
 
     mixes = torch.tensor([end.mix for end in ends])
     weights = torch.tensor([end.weights for end in ends])

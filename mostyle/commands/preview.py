@@ -14,7 +14,7 @@ from core.app.progress import Listener, Progress, counted, silent
 from mostyle.commands.folders import pictures_in
 from mostyle.commands.inputs import read_photo, read_visible
 from mostyle.commands.resources import load_networks
-from mostyle.engine.optimiser import Networks, Optimiser
+from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.schedule import set_stages
 from mostyle.engine.state import aimed_state
 from mostyle.io.pictures import fitted_size, flattened, reduced, resized
@@ -41,22 +41,19 @@ def preview(
 
     A bad painting is reported, and the rest go on. A stop keeps the sheet so far.
     """
-    settings = Settings(size=_SIZE, quality="draft", strength=_STRENGTH)
     files = list(assets.STYLES.values()) if paintings is None else pictures_in(Path(paintings), progress)
     if len(files) > MAX_PREVIEWS:
         raise InputError(f"{paintings} holds {len(files)} pictures. Give a folder of at most {MAX_PREVIEWS}.")
     path = fresh_file(f"{Path(photo).stem[:100]}-preview", ".png") if output is None else Path(output)
     format_of(path)
     require_new_file(path, 2e7)
-    picture = read_photo(Path(photo), settings, progress)
-    picture = resized(picture, fitted_size(picture.size, _SIZE))
-    networks = load_networks(settings.quality, None, device)
+    previewer = Previewer(Path(photo), device, progress)
 
-    previews = {"The photo": picture}
+    previews = {"The photo": previewer.photo}
     try:
         for file in counted(files, progress, "Painting"):
             try:
-                previews[file.name] = _painted(picture, read_visible(file, progress, 2 * _SIZE), settings, networks)
+                previews[file.name] = previewer.painted(file, progress)
             except InputError as error:
                 progress(Progress(f"Skipped {file.name}: {error}", notice=True))
     except KeyboardInterrupt:
@@ -68,14 +65,25 @@ def preview(
     return path
 
 
-def _painted(photo: Image.Image, painting: Image.Image, settings: Settings, networks: Networks) -> Image.Image:
-    scene = scene_of(Sources(photo, [painting], None, [None]), settings, networks.thin.device)
-    start = aimed_state(scene, set_stages(scene.size, settings), torch.ones(1), _STRENGTH)
-    (state,) = deque(Optimiser(networks, scene).run(start), maxlen=1)
-    picture = to_picture(torch.cat([state.images, scene.opacity(scene.size)], 1)[0])
-    swatch = ImageOps.expand(flattened(reduced(painting, round(_SWATCH * _SIZE))), 2, "white")
-    picture.paste(swatch, (0, picture.height - swatch.height))
-    return picture
+class Previewer:
+    """One photo, small, in one painting after another."""
+
+    def __init__(self, photo: Path, device: str, progress: Listener) -> None:
+        self.settings = Settings(size=_SIZE, quality="draft", strength=_STRENGTH)
+        picture = read_photo(photo, self.settings, progress)
+        self.photo = resized(picture, fitted_size(picture.size, _SIZE))
+        self.networks = load_networks(self.settings.quality, None, device)
+
+    def painted(self, file: Path, progress: Listener) -> Image.Image:
+        """With the painting in a corner."""
+        painting, settings = read_visible(file, progress, 2 * _SIZE), self.settings
+        scene = scene_of(Sources(self.photo, [painting], None, [None]), settings, self.networks.thin.device)
+        start = aimed_state(scene, set_stages(scene.size, settings), torch.ones(1), _STRENGTH)
+        (state,) = deque(Optimiser(self.networks, scene).run(start), maxlen=1)
+        picture = to_picture(torch.cat([state.images, scene.opacity(scene.size)], 1)[0])
+        swatch = ImageOps.expand(flattened(reduced(painting, round(_SWATCH * _SIZE))), 2, "white")
+        picture.paste(swatch, (0, picture.height - swatch.height))
+        return picture
 
 
 def _write_sheet(path: Path, previews: dict[str, Image.Image]) -> None:

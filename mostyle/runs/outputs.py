@@ -77,12 +77,10 @@ class Outputs:
         write_picture(self.run.sheet, contact_sheet([self.photo, *pictures], ["The photo", *captions]))
 
 
-def plot_of(
-    run: Run, pictures: list[Image.Image], chosen: int | None = None, compact: bool = False
-) -> tuple[Image.Image, np.ndarray]:
+def plot_of(run: Run, pictures: list[Image.Image], compact: bool = False) -> tuple[Image.Image, np.ndarray]:
     first = int(run.settings.styles_only)
     distances = np.array([result.distances[first:] for result in run.results])
-    return front_plot(pictures, distances, ["the photo", *run.style_names][first:], chosen, compact)
+    return front_plot(pictures, distances, ["the photo", *run.style_names][first:], compact)
 
 
 def _order(distances: Tensor) -> Tensor:

@@ -43,6 +43,7 @@ class Run:
     between: list[int]  # the two images of another run that this one lies between, if it does
     results: list[Result]  # nearest to the photo first
     finished: bool = False
+    between_at: float | None = None  # its one image's place between those two, if that was asked for
     like: Result | None = None  # the image of another run whose look this one repeats
     adjustments: list[str] = field(default_factory=list)  # the words of `mostyle adjust`, if that made this run
     references: list[Result] = field(default_factory=list)  # the set that adjusting began from; it lies in sources
@@ -95,7 +96,8 @@ class Run:
     def command(self) -> str:
         """The command that repeats the run, in a folder that holds its files."""
         if self.between:
-            return shlex.join(["mostyle", "between", "RUN", *map(str, self.between), "-p", str(self.settings.p)])
+            how = ["-p", str(self.settings.p)] if self.between_at is None else ["--at", f"{self.between_at:g}"]
+            return shlex.join(["mostyle", "between", "RUN", *map(str, self.between), *how])
         if self.adjustments:
             return shlex.join(["mostyle", "adjust", "RUN", *self.adjustments])
         if self.like:

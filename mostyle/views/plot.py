@@ -14,7 +14,6 @@ def front_plot(
     pictures: Sequence[Image.Image],
     distances: np.ndarray,
     objectives: Sequence[str],
-    chosen: int | None = None,
     compact: bool = False,
 ) -> tuple[Image.Image, np.ndarray]:
     """The plot of `distances (p, m)` over a row of thumbnails, and each member's pixel positions in it, `(p, n, 2)`."""
@@ -28,9 +27,7 @@ def front_plot(
     axes = figure.add_subplot(grid[0, :])
     width = int(10 * figure.get_figwidth()) // m
     short = [name if m == 2 else fill(name, width, max_lines=2, placeholder="…") for name in objectives]
-    marks = draw_front(
-        axes, distances, [f"Distance from {name[:width]}" for name in short] if m == 2 else short, chosen
-    )
+    marks = draw_front(axes, distances, [f"Distance from {name[:width]}" for name in short] if m == 2 else short)
     if m > 2:
         axes.set_ylabel("Distance from each")
     axes.set_title(
@@ -43,7 +40,7 @@ def front_plot(
         panel = figure.add_subplot(grid[1 + k // columns, k % columns], xticks=[], yticks=[])
         panel.imshow(resized(picture, fitted_size(picture.size, 200)))
         panel.set_xlabel(str(k + 1), weight="bold")
-        panel.spines[:].set(color=colour, linewidth=7 if k == chosen else 3)
+        panel.spines[:].set(color=colour, linewidth=3)
         thumbnails.append(panel)
     plot = rendered(figure)
     places = np.array(

@@ -1,116 +1,148 @@
-"""The pictures and settings that a set is made from."""
+"""The pictures and settings that a new set is made from."""
 
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
 from PIL import Image, ImageOps
 
 import assets
 from core.app.errors import InputError
-from core.app.web.jobs import note
-from core.app.web.server import offered
+from core.app.progress import Listener, counted
+from core.app.web.scratch import address, is_upload, made_once, scratch_folder
+from core.app.web.visit import Visit, number
+from mostyle.commands.preview import Previewer
 from mostyle.io.pictures import read_picture
-from mostyle.settings import MAX_P, MAX_STYLES, METHODS, QUALITIES, Settings
-from mostyle.web.chooser import Updates
+from mostyle.io.writing import write_picture
+from mostyle.settings import MAX_P, MAX_STYLES, METHODS, MIN_SIDE, QUALITIES
+from mostyle.views.captions import painting_names
+from mostyle.web.pictures import THUMBNAIL, thumbnail
+from mostyle.web.state import Choices
 
-_EXAMPLES = [("cat", ["starry_night"]), ("coffee", ["autumn_strokes"]), ("cat", ["starry_night", "stained_glass"])]
+EXAMPLES = [("cat", ["starry_night"]), ("coffee", ["autumn_strokes"]), ("cat", ["starry_night", "stained_glass"])]
 _LARGEST = 2048
 
 
-class Form:
-    def __init__(self) -> None:
-        # gr.File, since gr.Image would convert the upload and refuse HEIC.
-        self.photo = gr.File(label="Your photo", height=96, elem_id="photo", elem_classes="drop")
-        self.styles = gr.File(
-            label="One or more paintings", file_count="multiple", height=96, elem_id="styles", elem_classes="drop"
-        )
-        given = gr.Gallery(
-            show_label=False,
-            visible=False,
-            allow_preview=False,
-            buttons=[],
-            interactive=False,
-            elem_id="given",
-            elem_classes="strip",
-        )
-        trouble = gr.HTML(visible=False, elem_id="trouble")
-        self.paint = gr.Button("Paint the range", variant="primary", size="lg")
-        gr.HTML(note("Or try an example:"))
-        examples = gr.Gallery(
-            [_example_picture(*example) for example in _EXAMPLES],
-            show_label=False,
-            allow_preview=False,
-            buttons=[],
-            interactive=False,
-            container=False,
-            elem_id="examples",
-            elem_classes="strip",
-        )
-        default = Settings()
-        with gr.Accordion("More settings", open=False):
-            self.options: dict[str, Any] = {
-                "quality": gr.Radio(list(QUALITIES), value=default.quality, label="Quality"),
-                "p": gr.Slider(1, MAX_P, default.p, step=1, label="Number of images"),
-                "size": gr.Number(
-                    0,
-                    label="Long side in pixels",
-                    info="0 lets the quality decide.",
-                    precision=0,
-                    minimum=0,
-                    maximum=_LARGEST,
-                ),
-                "keep_colours": gr.Checkbox(default.keep_colours, label="Keep the photo's colours"),
-                "stroke_size": gr.Slider(0.25, 4, default.stroke_size, step=0.25, label="Stroke size"),
-                "protect": gr.File(label="Mask: white stays the photo", height=96, elem_classes="drop"),
-                "styles_only": gr.Checkbox(default.styles_only, label="Only the paintings compete"),
-                "method": gr.Radio(list(METHODS), value=default.method, label="Method"),
-                "seed": gr.Number(default.seed, label="Seed", precision=0),
-            }
-        self.inputs = [self.photo, self.styles, *self.options.values()]
-        examples.select(_example_files, None, [self.photo, self.styles], show_progress="hidden")
-        gr.on(
-            [self.photo.change, self.styles.change],
-            _thumbnails,
-            [self.photo, self.styles],
-            [given, trouble],
-            show_progress="hidden",
-            trigger_mode="always_last",
-        )
-
-    def read(self, values: Updates) -> tuple[Path, list[Path], dict[str, Any]]:
-        if not values[self.photo] or not values[self.styles]:
-            raise InputError("Add a photo and at least one painting, or click an example.")
-        options = {name: values[control] for name, control in self.options.items()}
-        return (
-            Path(values[self.photo]),
-            [Path(style) for style in values[self.styles]],
-            options | {"size": options["size"] or None},
-        )
+def photo_file(state: Choices) -> Path:
+    return assets.PHOTOS.get(state.photo) or Path(state.photo)
 
 
-def _example_picture(photo: str, styles: list[str]) -> Image.Image:
-    """The photo, with the styles as a band beside it."""
-    picture = ImageOps.fit(read_picture(assets.PHOTOS[photo]), (240, 180))
-    for k, style in enumerate(styles):
-        picture.paste(
-            ImageOps.fit(read_picture(assets.STYLES[style]), (100, 180 // len(styles))), (140, k * 180 // len(styles))
-        )
-    return picture
+def painting_file(painting: str) -> Path:
+    return assets.STYLES.get(painting) or Path(painting)
 
 
-def _example_files(event: gr.SelectData) -> tuple[str, list[str]]:
-    photo, styles = _EXAMPLES[event.index]
-    return offered(assets.PHOTOS[photo]), [offered(assets.STYLES[style]) for style in styles]
-
-
-def _thumbnails(photo: str | None, styles: list[str] | None) -> tuple[gr.Gallery, gr.HTML]:
-    pictures, problems = [], []
-    for path in filter(None, [photo, *(styles or [])[:MAX_STYLES]]):
+def add(visit: Visit[Choices]) -> None:
+    """Each upload is read at once, so that a bad one is named before anything else is chosen."""
+    state, problems = visit.state, []
+    for upload in visit.uploads:
         try:
-            pictures.append(read_picture(Path(path), most=240))
+            thumbnail(Path(upload))
         except InputError as error:
             problems.append(str(error))
-    return gr.Gallery(pictures, visible=bool(pictures)), gr.HTML(
-        note("\n".join(problems), "problem"), visible=bool(problems)
-    )
+            continue
+        if visit.argument == "paintings":
+            _choose(state, upload)
+        elif visit.argument in ("photo", "protect"):
+            setattr(state, visit.argument, upload)
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def toggle_painting(visit: Visit[Choices]) -> None:
+    if visit.argument in visit.state.paintings:
+        visit.state.paintings = [one for one in visit.state.paintings if one != visit.argument]
+    elif visit.argument in assets.STYLES:
+        _choose(visit.state, visit.argument)
+
+
+def _choose(state: Choices, painting: str) -> None:
+    if len(state.paintings) >= MAX_STYLES:
+        raise InputError(f"A set has at most {MAX_STYLES} paintings. Remove one first.")
+    state.paintings = list(dict.fromkeys([*state.paintings, painting]))
+
+
+def take_example(visit: Visit[Choices]) -> None:
+    visit.state.photo, visit.state.paintings = EXAMPLES[int(visit.argument)]
+    visit.scroll_to = "paint"
+
+
+def remove_mask(visit: Visit[Choices]) -> None:
+    visit.state.protect = ""
+
+
+def options(state: Choices) -> dict[str, Any]:
+    """For `stylise`."""
+    if not state.photo or not state.paintings:
+        raise InputError("Add a photo and at least one painting, or click an example.")
+    return {
+        "protect": state.protect or None,
+        "quality": state.quality,
+        "p": number(state.p, "Number of images", 1, MAX_P),
+        "size": number(state.size, "Long side in pixels", 2 * MIN_SIDE, _LARGEST) if state.size.strip() else None,
+        "keep_colours": state.keep_colours,
+        "stroke_size": number(state.stroke_size, "Stroke size", 0.25, 4.0),
+        "styles_only": state.styles_only,
+        "method": state.method,
+        "seed": number(state.seed, "Seed", 0, 2**32 - 1),
+    }
+
+
+def drop_lost_uploads(visit: Visit[Choices]) -> None:
+    """They last four hours, and no longer than the server."""
+    state = visit.state
+    before = state.photo, state.protect, state.paintings
+    state.photo = state.photo if state.photo in assets.PHOTOS or is_upload(state.photo) else ""
+    state.protect = state.protect if is_upload(state.protect) else ""
+    state.paintings = [one for one in state.paintings if one in assets.STYLES or is_upload(one)]
+    if before != (state.photo, state.protect, state.paintings):
+        visit.say("Your uploads have expired, or the page was restarted. Add them again; your sets are kept.")
+
+
+def on_offer(state: Choices) -> list[str]:
+    return list(dict.fromkeys([*assets.STYLES, *state.paintings]))
+
+
+def try_paintings(photo: Path, paintings: list[str], device: str, progress: Listener) -> None:
+    previewer = Previewer(photo, device, progress)
+    for painting in counted([one for one in paintings if not _trial(photo, one).exists()], progress, "Trying"):
+        write_picture(_trial(photo, painting), previewer.painted(painting_file(painting), progress))
+
+
+def _trial(photo: Path, painting: str) -> Path:
+    return scratch_folder(("trial", photo, painting)) / "trial.png"
+
+
+def view(state: Choices) -> dict[str, Any]:
+    def tile(painting: str) -> dict[str, Any]:
+        file = painting_file(painting)
+        trial = _trial(photo_file(state), painting) if state.photo else None
+        return {
+            "id": painting,
+            "name": painting_names([file.name])[0],
+            "picture": thumbnail(file),
+            "trial": address(trial) if trial and trial.exists() else "",
+        }
+
+    tiles = {painting: tile(painting) for painting in on_offer(state)}
+    return {
+        "photo": {"name": photo_file(state).name, "picture": thumbnail(photo_file(state))} if state.photo else None,
+        "paintings": [tiles[painting] for painting in state.paintings],
+        "gallery": list(tiles.values()),
+        "protect": Path(state.protect).name,
+        "examples": [_example(photo, styles) for photo, styles in EXAMPLES],
+        "qualities": list(QUALITIES),
+        "methods": METHODS,
+    }
+
+
+def _example(photo: str, styles: list[str]) -> dict[str, str]:
+    def write(path: Path) -> None:
+        """The photo, with the paintings as a band beside it."""
+        height, band = THUMBNAIL * 3 // 4, THUMBNAIL * 2 // 5
+        picture: Image.Image = ImageOps.fit(read_picture(assets.PHOTOS[photo]), (THUMBNAIL, height))
+        for k, style in enumerate(styles):
+            swatch = ImageOps.fit(read_picture(assets.STYLES[style]), (band, height // len(styles)))
+            picture.paste(swatch, (THUMBNAIL - band, k * swatch.height))
+        picture.save(path, quality=90)
+
+    name = f"{photo} in {' and '.join(painting_names(styles))}"
+    return {"name": name, "picture": made_once(name, "example.jpg", write)}

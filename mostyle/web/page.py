@@ -1,127 +1,280 @@
-"""The page: choose pictures, watch the set arrive, then pick from it."""
+"""The page: choose pictures, watch the set arrive, then pick an image, change it and print it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-import gradio as gr
-
+import assets
 import mostyle
 from core.app.errors import InputError
-from core.app.progress import Listener
-from core.app.web.jobs import LONG, Job, bar, note, on_worker, stop_job
-from core.app.web.server import launch, new_page
+from core.app.web.jobs import Job, on_worker
+from core.app.web.page import Page
+from core.app.web.scratch import gathered
+from core.app.web.server import launch
 from core.app.web.shelf import Shelf
+from core.app.web.visit import Visit, clipped
 from mostyle.commands.resources import load_networks
-from mostyle.runs.run import Run
-from mostyle.settings import Settings
-from mostyle.web.chooser import Chooser, Updates
-from mostyle.web.form import Form
+from mostyle.settings import PRINT_FORMATS, Settings
+from mostyle.views.captions import painting_names
+from mostyle.web import form, prints
+from mostyle.web.pictures import previews
+from mostyle.web.shown import Shown
+from mostyle.web.state import Choices
+
+_VARIATIONS = 3
+_SET, _PRINT = "set", "print"  # kinds of work
+_TRIALS = "trials"  # a kind of work, and its lane
 
 
 def serve(folders: Sequence[Path], output: Path | None, device: str, weights: Path | None, **server: Any) -> None:
-    def build() -> gr.Blocks:
+    def build() -> MostylePage:
         shelf = Shelf(output or Path("mostyle-runs"), folders)
         on_worker(lambda: load_networks(Settings().quality, weights, device))
-        return Page(shelf, {"device": device, "weights": weights}).blocks
+        return MostylePage(shelf, device, weights)
 
-    launch(build, **server, most_upload="100mb")
+    launch(build, **server)
 
 
-class Page:
-    def __init__(self, shelf: Shelf, engine: dict[str, Any]) -> None:
-        self.shelf, self.engine, self.blocks = shelf, engine, new_page("mostyle")
-        with self.blocks:
-            self.key = shelf.key_component()
-            gr.HTML(
-                "<h1>mostyle</h1><p>See your photo on its way to a painting, then choose.</p>", elem_classes="masthead"
-            )
-            with gr.Row():
-                with gr.Column(scale=1, min_width=300):
-                    self.form = form = Form()
-                    self.earlier = gr.Dropdown(
-                        label="Open an earlier set", value=None, interactive=True, filterable=False
-                    )
-                with gr.Column(scale=3, min_width=320):
-                    with gr.Row(equal_height=True):
-                        self.status = gr.HTML(note("Your range of images will appear here.", "empty"), elem_id="status")
-                        self.stop = gr.Button("Stop", variant="stop", visible=False, scale=0, min_width=100)
-                    self.chooser = chooser = Chooser()
+class MostylePage(Page[Choices]):
+    title = "mostyle"
+    most_upload = 100 * 10**6
+    state_type = Choices
+    glossary: ClassVar[Mapping[str, str]] = {
+        "--size or -p": "the long side or the number of images",
+        " with `mostyle finish`": " as a print",
+        "use --size": "set the long side to",
+        "With --styles-only the styles compete with each other": "Only the paintings compete here",
+        "--dpi": "the dpi",
+        "Give a mask that is white on it": "Use the brush instead",
+        "Write it as .tif": "Choose the format tif",
+    }
 
-            shown = [self.status, self.stop, self.earlier, form.paint, *chooser.outputs]
-            everything = {self.key, self.earlier, *form.inputs, *chooser.inputs}
-            self.blocks.load(self.welcome, self.key, [self.key, self.earlier], show_progress="hidden")
-            form.paint.click(self.paint, everything, shown, scroll_to_output=True, **LONG)
-            chooser.more.click(self.more, everything, shown, **LONG)
-            chooser.resume.click(self.resume, everything, shown, **LONG)
-            chooser.finish.click(self.finish, everything, shown, **LONG)
-            self.earlier.input(self.open, everything, shown, show_progress="hidden")
-            self.stop.click(stop_job, show_progress="hidden")
+    def __init__(self, shelf: Shelf, device: str, weights: Path | None) -> None:
+        super().__init__(shelf, [one.parent for one in [*assets.PHOTOS.values(), *assets.STYLES.values()]])
+        self.engine: dict[str, Any] = {"device": device, "weights": weights}
 
-    def welcome(self, key: str) -> tuple[str, gr.Dropdown]:
-        key = self.shelf.ensured(key)
-        return key, gr.Dropdown(choices=list(self.shelf.runs(key)))
-
-    def open(self, values: Updates) -> Updates:
-        try:
-            run = mostyle.open_run(self.shelf.find(values[self.key], values[self.earlier]))
-            return {self.status: "", **self.chooser.show(run)}
-        except InputError as error:
-            return {self.status: note(error, "problem")}
-
-    def paint(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        def work(progress: Listener) -> Run:
-            photo, styles, options = self.form.read(values)
-            place = self.shelf.new_place(values[self.key], photo.stem)
-            return mostyle.stylise(photo, styles, output=place, progress=progress, **options, **self.engine)
-
-        yield from self._make_set(work, values, request)
-
-    def more(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        def work(progress: Listener) -> Run:
-            run, first = self.chooser.choice(values)
-            first, second = sorted([first, int(values[self.chooser.other] or first)])
-            place = self.shelf.new_place(values[self.key], f"{Path(run.photo).stem} between {first} and {second}")
-            return mostyle.between(run, first, second, output=place, progress=progress, **self.engine)
-
-        yield from self._make_set(work, values, request)
-
-    def resume(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        yield from self._make_set(
-            lambda progress: mostyle.resume(self.chooser.choice(values)[0], progress=progress, **self.engine),
-            values,
-            request,
-        )
-
-    def finish(self, values: Updates, request: gr.Request) -> Iterator[Updates]:
-        def work(progress: Listener) -> Path:
-            (run, number), size = self.chooser.choice(values), int(values[self.chooser.print_size] or 0)
-            place = self.shelf.new_place(values[self.key], f"{Path(run.photo).stem[:40]} {number} at {size}")
-            path = place.with_name(f"{place.name}.{values[self.chooser.print_format]}")
-            return mostyle.finish(run, number, size=size, output=path, progress=progress, **self.engine)
-
-        job = Job(work, request)
-        yield self._busy()
-        for event in job:
-            yield {self.status: bar(event)}
-        offer = self.chooser.offer_print(job.result) if job.result else {}
-        yield self._idle(job.failure or note("Your print is ready."), values) | offer
-
-    def _make_set(self, work: Callable[[Listener], Run], values: Updates, request: gr.Request) -> Iterator[Updates]:
-        job = Job(work, request)
-        yield self._busy()
-        for event in job:
-            yield {self.status: bar(event)} | (self.chooser.preview(event.detail) if event.detail else {})
-        shown = self.chooser.show(mostyle.open_run(job.folder)) if job.folder else {}
-        yield self._idle(job.failure, values) | shown
-
-    def _busy(self) -> Updates:
-        return {self.stop: gr.Button(visible=True), self.form.paint: gr.Button(interactive=False)}
-
-    def _idle(self, status: str, values: Updates) -> Updates:
+    def actions(self) -> Mapping[str, Callable[[Visit[Choices]], None]]:
         return {
-            self.status: status,
-            self.stop: gr.Button(visible=False),
-            self.form.paint: gr.Button(interactive=True),
-            self.earlier: gr.Dropdown(choices=list(self.shelf.runs(values[self.key])), value=None),
+            "add": form.add,
+            "toggle-painting": form.toggle_painting,
+            "example": form.take_example,
+            "remove-mask": form.remove_mask,
+            "try-paintings": self.try_paintings,
+            "paint": self.paint,
+            "continue": self.resume,
+            "open": _opened,
+            "choose": _choose,
+            "tool": _take_tool,
+            "download-image": self.download_image,
+            "download-set": self.download_set,
+            "paint-position": self.paint_position,
+            "between": self.between,
+            "region": self.region,
+            "colours": self.colours,
+            "variations": self.variations,
+            "like": self.like,
+            "proof": self.proof,
+            "print": self.print,
+            "download-print": self.download_print,
         }
+
+    def settle(self, visit: Visit[Choices]) -> None:
+        form.drop_lost_uploads(visit)
+
+    def view(self, visit: Visit[Choices]) -> dict[str, Any]:
+        state, sets = visit.state, self.shelf.runs(visit.key)
+        names = {"": "Choose a set"} | {name: name for name in sets}
+        view = {"form": form.view(state), "sets": names, "painting": visit.running(_SET), "shown": None}
+        if state.set and not view["painting"]:
+            try:
+                view |= self._set_view(visit, self._shown(visit))
+            except InputError as error:
+                state.set = ""
+                visit.say(error, is_problem=True)
+        return view
+
+    def _set_view(self, visit: Visit[Choices], shown: Shown) -> dict[str, Any]:
+        state, pictures = visit.state, shown.view()
+        if not shown.images:
+            return {"shown": shown, "pictures": pictures}
+        run = shown.chosen[0]
+        references = {str(k): f"{k} · {run.label(one)}" for k, one in enumerate(run.references or run.results, 1)}
+        others = {str(k): shown.caption(k) for k in range(1, len(shown.images) + 1) if k != shown.number and shown.run}
+        own_colours = run.settings.painting_colours
+        state.position = state.position or str(shown.number)
+        state.colours = state.colours or f"{own_colours:g}"
+        state.region_from = state.region_from if state.region_from in references else "1"
+        if state.other not in others:
+            state.other = next((k for k in (str(shown.number + 1), str(shown.number - 1)) if k in others), "")
+        made = self.shelf.place_beside(visit.key, shown.folder)
+        tools = {
+            "print": "Print",
+            "region": "Local strength" * (len(references) > 1),
+            "colours": "Colours",
+            "variations": "Variations",
+            "between": "In between" * bool(others),
+            "like": "Other photos",
+            "about": "About",
+        }
+        state.tool = state.tool if tools.get(state.tool) else "print"
+        is_recoloured = state.tool == "colours" and clipped(state.colours, 0, 1, own_colours) != own_colours
+        return {
+            "shown": shown,
+            "pictures": pictures,
+            "tools": {tool: label for tool, label in tools.items() if label},
+            "references": references,
+            "others": others,
+            "recolouring": shown.colour_ends() if is_recoloured else None,
+            "plan": prints.planned(state, shown, pictures["size"], made),
+            "prints": prints.listed(shown, made),
+            "formats": PRINT_FORMATS,
+            "variations": _VARIATIONS,
+        }
+
+    def _shown(self, visit: Visit[Choices]) -> Shown:
+        name, sets = visit.state.set, self.shelf.runs(visit.key)
+        if name not in sets:
+            raise InputError(f"The set {name} is no longer there. Open another.")
+        return Shown.of(name, sets[name], visit.state.position)
+
+    def try_paintings(self, visit: Visit[Choices]) -> None:
+        if not visit.state.photo:
+            raise InputError("Add a photo first.")
+        work = partial(
+            form.try_paintings, form.photo_file(visit.state), form.on_offer(visit.state), self.engine["device"]
+        )
+        self.start(visit, _TRIALS, work, lambda visit, job: None, lane=_TRIALS)
+        visit.scroll_to = "gallery"
+
+    def paint(self, visit: Visit[Choices]) -> None:
+        options, photo = form.options(visit.state), form.photo_file(visit.state)
+        paintings = [form.painting_file(one) for one in visit.state.paintings]
+        name = f"{photo.stem[:30]} in {' and '.join(painting_names([one.name for one in paintings]))}"
+        self._make_set(visit, name, partial(mostyle.stylise, photo, paintings, **options))
+
+    def resume(self, visit: Visit[Choices]) -> None:
+        folder = self._shown(visit).folder
+        self._follow(visit, folder, partial(mostyle.resume, folder))
+
+    def paint_position(self, visit: Visit[Choices]) -> None:
+        shown = self._shown(visit)
+        at = round(shown.position - shown.number, 2)
+        work = partial(mostyle.between, shown.folder, shown.number, shown.number + 1, at=at)
+        self._make_set(visit, f"{_subject(shown)} at {shown.position:g}", work)
+
+    def between(self, visit: Visit[Choices]) -> None:
+        shown = self._shown(visit)
+        first, second = sorted([shown.number, int(clipped(visit.state.other, 1, len(shown.images), 1))])
+        work = partial(mostyle.between, shown.folder, first, second)
+        self._make_set(visit, f"{_subject(shown)} between {first} and {second}", work)
+
+    def region(self, visit: Visit[Choices]) -> None:
+        if visit.argument != "faces" and not visit.uploads:
+            raise InputError("Brush over a part of the image first.")
+        mask = visit.uploads[0] if visit.uploads else "faces"
+        self._adjust(visit, "with local strength", region=(mask, int(clipped(visit.state.region_from, 1, 99, 1))))
+
+    def colours(self, visit: Visit[Choices]) -> None:
+        self._adjust(visit, "recoloured", colours=clipped(visit.state.colours, 0, 1, 1))
+
+    def variations(self, visit: Visit[Choices]) -> None:
+        seed = len(self.shelf.runs(visit.key)) + self._shown(visit).chosen[0].settings.seed  # others at each click
+        self._adjust(visit, "in variations", variations=_VARIATIONS, seed=seed % 2**32)
+
+    def _adjust(self, visit: Visit[Choices], how: str, **options: Any) -> None:
+        shown = self._shown(visit)
+        work = partial(mostyle.adjust, shown.folder, shown.number, **options)
+        self._make_set(visit, f"{_subject(shown)} {shown.number} {how}", work)
+
+    def like(self, visit: Visit[Choices]) -> None:
+        shown = self._shown(visit)
+        work = partial(mostyle.like, gathered(visit.uploads, "The upload"), shown.folder, shown.number)
+        self._make_set(visit, f"photos like {_subject(shown)} {shown.number}", work)
+
+    def _make_set(self, visit: Visit[Choices], name: str, make: Callable[..., object]) -> None:
+        place = self.shelf.new_place(visit.key, name)
+        self._follow(visit, place, partial(make, output=place))
+
+    def _follow(self, visit: Visit[Choices], folder: Path, make: Callable[..., object]) -> None:
+        def open_it(visit: Visit[Choices], job: Job) -> None:
+            for name, own in self.shelf.runs(visit.key).items():
+                if own == folder:
+                    visit.state.set = name
+                    _opened(visit)
+            if job.result and job.notices:
+                visit.say("\n".join(job.notices))
+
+        if _TRIALS in visit.works:
+            visit.works[_TRIALS].job.stop()
+            del visit.works[_TRIALS]
+        self.start(visit, _SET, lambda progress: make(progress=progress, **self.engine), open_it, draw=previews)
+        visit.scroll_to = "stage"
+
+    def download_image(self, visit: Visit[Choices]) -> None:
+        visit.download = self._shown(visit).image_download()
+
+    def download_set(self, visit: Visit[Choices]) -> None:
+        visit.download = self._shown(visit).set_download()
+
+    def proof(self, visit: Visit[Choices]) -> None:
+        shown, made, order = self._ordered(visit)
+
+        def show(visit: Visit[Choices], job: Job) -> None:
+            visit.scroll_to = "proof"
+
+        self._finish(visit, shown, order, made / order.proof_file, show, proof=True)
+
+    def print(self, visit: Visit[Choices]) -> None:
+        shown, made, order = self._ordered(visit)
+        order.save(made)
+
+        def announce(visit: Visit[Choices], job: Job) -> None:
+            visit.scroll_to = order.file
+            if job.result:
+                visit.say(f"The print of image {order.number} of {shown.name} is ready.")
+
+        self._finish(visit, shown, order, made / order.file, announce)
+
+    def _ordered(self, visit: Visit[Choices]) -> tuple[Shown, Path, prints.Order]:
+        """The order that the control names, or else the one in the fields."""
+        shown = self._shown(visit)
+        made = self.shelf.place_beside(visit.key, shown.folder)
+        order = prints.orders_in(made).get(visit.argument)
+        return shown, made, order or prints.Order.typed(visit.state, shown.number, shown.view()["size"])
+
+    def _finish(
+        self, visit: Visit[Choices], shown: Shown, order: prints.Order, path: Path, then: Callable, proof: bool = False
+    ) -> None:
+        def work(progress: Callable) -> Path:
+            if path.exists():
+                return path
+            return mostyle.finish(
+                shown.folder, **order.options, proof=proof, output=path, progress=progress, **self.engine
+            )
+
+        self.start(visit, _PRINT, work, then)
+
+    def download_print(self, visit: Visit[Choices]) -> None:
+        shown, made, order = self._ordered(visit)
+        if not (made / order.file).exists():
+            raise InputError("That print is no longer there. Make it again.")
+        visit.download = made / order.file, f"{shown.stem}-{order.file}"
+
+
+def _subject(shown: Shown) -> str:
+    return Path(shown.chosen[0].photo).stem[:30]
+
+
+def _opened(visit: Visit[Choices]) -> None:
+    visit.state.position = visit.state.colours = ""
+    visit.scroll_to = "stage"
+
+
+def _choose(visit: Visit[Choices]) -> None:
+    visit.state.position, visit.state.colours = visit.argument, ""
+
+
+def _take_tool(visit: Visit[Choices]) -> None:
+    visit.state.tool, visit.state.colours = visit.argument, ""
+    visit.scroll_to = "tool"

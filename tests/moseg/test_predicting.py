@@ -174,4 +174,4 @@ def test_the_pages_volume_is_that_of_the_mask_it_downloads(make, volume_run):
     model = moseg.Model(volume_run)
     prediction = model(model.read("scan.nii"))
     for position in (0, 0.37, 1):
-        assert Viewer("scan", prediction, {}).size(position) == f"{prediction.mask(position).sum() / 1000:.2f} mL"
+        assert Viewer(prediction, {}).volumes(position) == pytest.approx(prediction.mask(position).sum() / 1000)

@@ -1,39 +1,47 @@
-"""Long work behind a page: it runs in a thread, shows its progress, and can be stopped."""
+"""Long work behind a page. It runs in a thread, belongs to a visitor and not to a tab, and can be stopped."""
 
-import html
-import os
-import re
+import logging
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
-from typing import Any, Generic, TypeVar
-
-import gradio as gr
+from typing import Any
 
 from core.app.errors import InputError
 from core.app.progress import Listener, Progress
 
-T = TypeVar("T")
-_REDRAW = 4.0  # seconds between pictures; drawing takes cores from the work
+UNEXPECTED = "Something went wrong that should not have. Your earlier work is kept; the terminal has the details."
+_REDRAW = 3.0  # seconds between pictures; drawing takes cores from the work
 _WORKERS = ThreadPoolExecutor(2)
-_STOPS: dict[str | None, Event] = {}  # by browser tab
-# For the events that start a job. Each shows its own progress.
-LONG: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 6, "show_progress": "hidden"}
+_ENDING = Event()
 
 
-class Job(Generic[T]):
-    """Iterating gives the latest progress, its detail made. Then there is a `result`, or a `failure` to show."""
+class Job:
+    """Once it is over, it has a `result`, or it was `stopped`, or it has an `error`."""
 
-    def __init__(self, work: Callable[[Listener], T], request: gr.Request) -> None:
-        self.work, self.tab, self.stop = work, request.session_hash, Event()
-        self.latest, self.detail = Progress("Waiting for a turn"), None
+    def __init__(self, work: Callable[[Listener], Any], draw: Callable[[Any], Any] = lambda detail: None) -> None:
+        """`draw` turns a progress event's detail into what the page shows of it."""
+        self.latest = Progress("Waiting for a turn")
         self.notices: list[str] = []
         self.folder: Path | None = None
-        self.result: T | None = None
-        self.failure, self._drawn = "", -_REDRAW
+        self.drawn: Any = None
+        self.result: Any = None
+        self.error: InputError | None = None
+        self.stopped = False
+        self._draw = draw
+        self._drawn_at = -_REDRAW
+        self._stop = Event()
+        self.future: Future[None] = _WORKERS.submit(self._run, work)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stop.is_set()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self.future.cancel():
+            self.stopped = True
 
     def _listen(self, event: Progress) -> None:
         self.folder = event.folder or self.folder
@@ -41,34 +49,22 @@ class Job(Generic[T]):
             self.notices.append(event.message)
         else:
             self.latest = event
-        if event.detail and time.monotonic() > self._drawn + _REDRAW:
-            self.detail, self._drawn = event.detail(), time.monotonic()
-        if self.stop.is_set():
+        if self._stop.is_set() or _ENDING.is_set():
             raise KeyboardInterrupt
+        if event.detail and time.monotonic() > self._drawn_at + _REDRAW:
+            self.drawn, self._drawn_at = self._draw(event.detail()), time.monotonic()
 
-    def _run(self) -> T:
-        self._listen(Progress("Getting ready"))
-        return self.work(self._listen)
-
-    def __iter__(self) -> Iterator[Progress]:
-        if _STOPS.setdefault(self.tab, self.stop) is not self.stop:
-            raise gr.Error("Wait for the work in this tab to end, or stop it.", print_exception=False)
-        future = _WORKERS.submit(self._run)
+    def _run(self, work: Callable[[Listener], Any]) -> None:
         try:
-            while not future.done() and not (self.stop.is_set() and future.cancel()):
-                detail, self.detail = self.detail, None
-                yield replace(self.latest, detail=detail)
-                wait([future], 1.5)
-            if future.cancelled():
-                raise KeyboardInterrupt
-            self.result = future.result()
+            self._listen(Progress("Getting ready"))
+            self.result = work(self._listen)
         except KeyboardInterrupt:
-            self.failure = note("Stopped. What was done so far is kept.")
+            self.stopped = True
         except InputError as error:
-            self.failure = note(error, "problem")
-        finally:
-            self.stop.set()  # also when the tab has closed
-            del _STOPS[self.tab]
+            self.error = error
+        except Exception:
+            logging.getLogger(__name__).exception("A job failed")
+            self.error = InputError(UNEXPECTED)
 
 
 def on_worker(work: Callable[[], object]) -> None:
@@ -76,26 +72,7 @@ def on_worker(work: Callable[[], object]) -> None:
     _WORKERS.submit(work).result()
 
 
-def stop_job(request: gr.Request) -> None:
-    if stop := _STOPS.get(request.session_hash):
-        stop.set()
-
-
 def stop_all() -> None:
     """Stop every job, and wait until each has saved its work."""
-    for stop in list(_STOPS.values()):
-        stop.set()
+    _ENDING.set()
     _WORKERS.shutdown(cancel_futures=True)
-
-
-def note(text: object, kind: str = "") -> str:
-    """Text as HTML, with uploads called by their own names."""
-    short = re.sub(re.escape(os.environ["GRADIO_TEMP_DIR"]) + r"[/\\]\w+[/\\]?", "", str(text))
-    return f'<div class="note {kind}" role="status">{html.escape(short)}</div>'
-
-
-def bar(event: Progress) -> str:
-    return (
-        note(", ".join(filter(None, [event.message, event.time_left])))
-        + f'<progress value="{event.fraction:.3f}"></progress>'
-    )

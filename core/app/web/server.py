@@ -2,14 +2,12 @@
 
 import ipaddress
 import os
-import shutil
 import signal
 import tempfile
 import threading
-import time
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -17,14 +15,14 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from core.app.errors import InputError
 from core.app.web.jobs import stop_all
+from core.app.web.page import Page
+from core.app.web.scratch import KEPT
+from core.app.web.shelf import Shelf
 
-_QUEUE = 32
-_KEPT = 4 * 3600  # seconds until an upload or a download is deleted
 _LAST_HANDLERS = 5  # seconds
-_SCRATCH: deque[tuple[float, Path]] = deque()
 
 
-def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: str | None, most_upload: str) -> None:
+def launch(build: Callable[[], Page], host: str, port: int | None, login: str | None) -> None:
     """Serve until Ctrl-C. Uploads and copies for download live in a private folder that is then removed."""
     user, _, password = (login or "").partition(":")
     if login and not (user and password):
@@ -38,9 +36,10 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
     guards = [Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", "[::1]", host])] * local
     with tempfile.TemporaryDirectory(prefix="mo-page-") as scratch:
         os.environ.update(GRADIO_TEMP_DIR=scratch, GRADIO_ANALYTICS_ENABLED="False")
-        page = build().queue(max_size=_QUEUE, default_concurrency_limit=4, api_open=False)
+        page = build()
+        blocks = _blocks(page)
         try:
-            page.launch(
+            blocks.launch(
                 server_name=host,
                 server_port=port,
                 auth=(user, password) if login else None,
@@ -50,7 +49,7 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
                 ssr_mode=False,
                 mcp_server=False,
                 footer_links=[],
-                max_file_size=most_upload,
+                max_file_size=page.most_upload,
                 app_kwargs={"middleware": guards},
                 theme=gr.themes.Base(
                     primary_hue="indigo",
@@ -59,15 +58,15 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
                     font=["system-ui", "sans-serif"],
                     font_mono=["ui-monospace", "monospace"],
                 ),
-                css_paths=Path(__file__).with_name("page.css"),
+                css_paths=_files(page, "*.css"),
                 quiet=True,
                 prevent_thread_lock=True,
             )
         except OSError as error:
             raise InputError(f"Cannot serve on {host}, port {port or 7860}. Choose another with --port.") from error
-        print(f"Open {page.local_url} in a browser. Ctrl-C ends the page.", flush=True)
+        print(f"Open {blocks.local_url} in a browser. Ctrl-C ends the page.", flush=True)
         try:
-            page.block_thread()
+            blocks.block_thread()
         finally:
             stop_all()
             # A handler that is still writing a picture would make the folder again.
@@ -76,23 +75,30 @@ def launch(build: Callable[[], gr.Blocks], host: str, port: int | None, login: s
                     thread.join(_LAST_HANDLERS)
 
 
-def new_page(title: str) -> gr.Blocks:
-    return gr.Blocks(title=title, analytics_enabled=False, delete_cache=(600, _KEPT))
+def _blocks(page: Page) -> gr.Blocks:
+    """Gradio serves the page, guards it, and takes its uploads. The page itself is one HTML component."""
+
+    def respond(request: dict[str, Any]) -> dict[str, Any]:
+        return page.respond(request)
+
+    script = "\n".join(path.read_text(encoding="utf-8") for path in _files(page, "*.js"))
+    with gr.Blocks(title=page.title, analytics_enabled=False, delete_cache=(600, KEPT), fill_width=True) as blocks:
+        # The key itself is the secret. Gradio's own must stay the same, or a restart would forget every visitor.
+        key = gr.BrowserState("", storage_key="mo-visitor", secret="mo-visitor")
+        gr.HTML(
+            html_template='<div id="page"></div>',
+            js_on_load=script,
+            apply_default_css=False,
+            server_functions=[respond],
+        )
+        known = blocks.load(Shelf.ensured, key, key, show_progress="hidden", queue=False)
+        known.then(None, key, js="key => { window.visitorKey = key; dispatchEvent(new Event('visitor')) }")
+    return blocks
 
 
-def scratch_folder() -> Path:
-    """A new folder with a name that cannot be guessed, from which the page may serve files."""
-    while _SCRATCH and _SCRATCH[0][0] < time.monotonic() - _KEPT:
-        shutil.rmtree(_SCRATCH.popleft()[1], ignore_errors=True)
-    folder = Path(os.environ["GRADIO_TEMP_DIR"], os.urandom(16).hex())
-    folder.mkdir()
-    _SCRATCH.append((time.monotonic(), folder))
-    return folder
-
-
-def offered(path: Path, name: str | None = None) -> str:
-    """A copy for the visitor to download. The page serves nothing from anywhere else."""
-    return str(shutil.copyfile(path, scratch_folder() / (name or path.name)))
+def _files(page: Page, pattern: str) -> list[Path]:
+    """Those that both pages have, then this one's own."""
+    return [*Path(__file__).with_name("templates").glob(pattern), *page.folder.glob(pattern)]
 
 
 def _is_loopback(host: str) -> bool:
