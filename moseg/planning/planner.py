@@ -14,6 +14,7 @@ from moseg.planning.intensities import ct_window, outlier_limits
 from moseg.portable.plan import Plan
 
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
+_LEAST_CROP = {2: 64, 3: 32}  # voxels: a patch of a centred crop must also show what lies round the finding
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def make_plan(
     bytes_per_voxel = 4 * (40 * budget.filters[0] * copies + 8 * outputs * (len(labels) + 1))
     step_voxels = min(budget.step_voxels, free_memory(device) // 2 // bytes_per_voxel)
     reach = centre_reach([f.radii for f in prints])
-    patch = np.maximum((extent.clip(max=2 * reach) if reach else extent) / spacing, 8)
+    patch = np.maximum(
+        (extent.clip(max=np.maximum(2 * reach, _LEAST_CROP[dims] * spacing)) if reach else extent) / spacing, 8
+    )
     while patch.prod() > max(min(budget.patch_voxels, step_voxels // 2), 8**dims):
         patch[np.where(patch > 8, patch * spacing, 0).argmax()] *= 0.98
     kernels, strides = _levels(patch, spacing, len(budget.filters))

@@ -1,7 +1,7 @@
 """Who draws larger, where, and by how much.
 
 Each outline is compared with a reference: the mean of its case's outlines if everybody drew them, and otherwise the
-model's consensus. An observer's effect is their excess over it, beyond the average observer's, per voxel of reference.
+model's consensus. An observer's effect is their excess over it, beyond the average observer's.
 """
 
 from collections import defaultdict
@@ -156,12 +156,17 @@ class Audit:
         return np.array([case.sizes.get(place, 0) for case in self.cases])
 
     def _effects(self, place: str, weights: np.ndarray) -> np.ndarray:
-        """`(draws, observers)`"""
-        outlined = np.array([case.outlined for case in self.cases])
-        excesses = np.array([case.excesses.get(place, 0 * case.outlined) for case in self.cases])
-        sizes = self._column(place if place in [f"in {title}" for title in self.labels] else TOTAL)
-        effects = (weights @ (excesses * outlined)) / (weights @ (sizes[:, None] * outlined)).clip(min=1e-9)
-        return effects - effects[:, self._enough()].mean(1, keepdims=True)
+        """`(draws, observers)`, as fractions of what the average observer draws. The reference's own bias cancels."""
+        outlined, enough = np.array([case.outlined for case in self.cases]), self._enough()
+        whole = place if place in [f"in {title}" for title in self.labels] else TOTAL
+        sizes = (weights @ (self._column(whole)[:, None] * outlined)).clip(min=1e-9)
+
+        def over_reference(part: str) -> np.ndarray:
+            excesses = np.array([case.excesses.get(part, 0 * case.outlined) for case in self.cases])
+            return weights @ (excesses * outlined) / sizes
+
+        effects, average = over_reference(place), 1 + over_reference(whole)[:, enough].mean(1, keepdims=True)
+        return (effects - effects[:, enough].mean(1, keepdims=True)) / average.clip(min=1e-9)
 
     def _estimate(self, statistic: Statistic, observers: list[int], comparisons: int = 1) -> Estimate:
         """A network repeats the quirks of the cases that it learnt from. The held-out ones show what that hides."""
