@@ -14,6 +14,7 @@ from moseg.planning.intensities import ct_window, outlier_limits
 from moseg.portable.plan import Plan
 
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
+_THIN = 2.0  # pixels of area for each of edge, as in a line 4 wide
 _LEAST_CROP = {2: 64, 3: 32}  # voxels: a patch of a centred crop must also show what lies round the finding
 
 
@@ -88,6 +89,7 @@ def make_plan(
         strides=strides,
         filters=budget.filters[: len(strides)],
         features=budget.filters[0],
+        thin=bool(dims == 2 and 0 < thickness < _THIN * spacing.min()),
         centre_reach=reach,
     )
 

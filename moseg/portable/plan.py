@@ -32,6 +32,7 @@ class Plan:
     filters: tuple[int, ...]
     features: int  # channels that the backbone hands to the head
     sides: tuple[tuple[int, float], ...] = ()  # the axis and the reach of each side channel; see find_sides
+    thin: bool = False  # the structure is a web of lines, such as vessels, that are a few pixels wide
     centre_reach: float = 0  # for crops round a finding: where the channel that marks their middle falls to 0
     other_geometry: bool = False  # the networks learnt from scans laid out by `Voxels.other_affine`
 

@@ -11,13 +11,14 @@ _NOISY, _MOST_NOISE = 0.15, 0.35
 _BLURRED, _BLUR = 0.1, (0.4, 1.0)
 _BENT, _GAMMA = 0.2, (0.7, 1.5)
 _COARSE, _ZOOM = 0.1, (0.5, 1.0)
+_FOR_THIN = 0.25  # of those chances: the faintest lines vanish from a degraded patch, and stay in its outline
 
 
 class Degradations:
     def __init__(self, plan: Plan) -> None:
         self.channels = plan.channels  # the side channels after them are no intensities
         linear = "bilinear" if plan.dims == 2 else "trilinear"
-        self.chances = [_BLURRED, _COARSE, _BENT, _NOISY]
+        self.chances = np.array([_BLURRED, _COARSE, _BENT, _NOISY]) * (_FOR_THIN if plan.thin else 1)
         self.transforms = [
             transforms.RandGaussianSmooth(_BLUR, _BLUR, _BLUR, prob=1),
             # Plain "nearest" would move the image half a voxel off its outlines.

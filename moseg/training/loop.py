@@ -28,6 +28,7 @@ from moseg.training.processes import Processes
 
 _RATE, _DECAY, _WARM_UP = 6e-3, 0.1, 0.05
 _DEVIATION_SPEED = 15  # the outputs start alike, and only their deviations can move them apart
+_THIN_DEVIATION_SPEED = 3  # on validation cases of STARE's vessels, 15 cost 0.002 in Dice
 _CONTINUED_RATE = 0.5  # of the usual: the full rate would first undo much of what the earlier run learnt
 _CURVE_POINTS, _VALIDATION_BATCHES, _SAVE_EVERY = 20, 4, 15.0
 
@@ -64,7 +65,11 @@ class Trainer:
         groups: list[dict[str, object]] = [
             {"params": list(self.network.trunks.parameters()), "speed": 1},
             {"params": self.network.parameters_of("common"), "speed": 1, "weight_decay": 0},
-            {"params": self.network.parameters_of("deviations"), "speed": _DEVIATION_SPEED, "weight_decay": 0},
+            {
+                "params": self.network.parameters_of("deviations"),
+                "speed": _THIN_DEVIATION_SPEED if run.plan.thin else _DEVIATION_SPEED,
+                "weight_decay": 0,
+            },
         ]
         self.optimizer = torch.optim.AdamW(groups, _RATE, (0.9, 0.99), weight_decay=_DECAY, fused=True)
         training = sorted(set(range(len(cache.shapes()))) - set(validation))
