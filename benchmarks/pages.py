@@ -30,7 +30,7 @@ with opened("mostyle") as visit:
     row("mostyle ui starts", visit.start_seconds)
     visit.clicked("Example: cat in Starry Night")
     row("the same set on the page", visit.clicked("Paint the range").seconds)
-    page.wait_for_load_state()
+    page.wait_for_function("[...document.images].every(one => one.complete)")
     page.screenshot(path=pictures / "mostyle_page.jpg", quality=88)
     row("the strength slider", page.evaluate(_FRAME, 3.4) / 1000)
     row("Paint this strength", visit.clicked("Paint this strength").seconds)
