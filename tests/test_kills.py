@@ -109,7 +109,7 @@ def test_training_and_what_follows(saving_always):
     for when, copy in copies.items():
         shown = {name: data for name, data in contents(copy).items() if not name.startswith(".")}
         assert shown.items() <= whole.items(), when
-        assert len(shown) in (0, 3, 6, 7), when
+        assert len(shown) in (0, 7, 14, 15, 16), when  # seven files a case, then the two lists
         assert contents(moseg.predict(run, table, output=copy)) == whole, when
 
 

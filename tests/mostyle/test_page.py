@@ -238,11 +238,12 @@ def test_uploads_and_the_gallery(visit, server, screen):
     artist.upload("Add your photo", bad, problem="bad.jpg is not a picture that mostyle reads")
     artist.upload("Add your photo", assets.PHOTOS["coffee"])
     artist.unfold("Gallery of paintings")
-    painting = artist.source_of("#gallery img >> nth=0")
     artist.click("Try them on my photo")
     artist.finish()
     artist.sees("#gallery .tiles")
-    assert artist.source_of("#gallery img >> nth=0") != painting
+    trials = [pixels(artist.source_of(f"#gallery img >> nth={k}")) for k in range(2)]
+    assert [trial.shape for trial in trials] == [(235, 352, 3)] * 2  # the photo's shape
+    assert np.abs(trials[0] - trials[1]).mean() > 5
     artist.click("Your photo in Autumn Strokes")
     artist.upload("Add another painting", assets.PHOTOS["coffee"])
     artist.button("Paint the range").click()
