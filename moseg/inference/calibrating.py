@@ -14,7 +14,7 @@ from moseg.portable.readings import peak_logit
 
 DISPUTED_HELD, VOLUMES_HELD = 0.8, 0.9
 _HIGHEST_LEVEL = 127  # there the band is empty
-_ENOUGH_PATIENTS = 10  # with fewer, the cases seen say nothing of the worst tenth
+ENOUGH_PATIENTS = 10  # with fewer, the cases seen say nothing of the worst tenth
 _PRESENCE_PRIOR = 1.0  # the pull to the network's own word, in cases; it decides when no mask is ever empty
 
 
@@ -26,9 +26,7 @@ class Evidence:
     sizes: Sizes
     peaks: np.ndarray  # (labels,)
     volumes: np.ndarray  # (outlines, labels), in voxels
-    # How many voxels the band holds at each level: of those that the observers dispute, and of all.
-    disputed: np.ndarray
-    band: np.ndarray
+    disputed: np.ndarray  # how many of the voxels that the observers dispute the band holds, at each level
     is_disputed: bool  # False for a lone outline, whose differences from the consensus stand in
     shortfall: float  # 1 minus the consensus's mean Dice to the outlines
     fragility: np.ndarray  # (labels,)
@@ -49,7 +47,6 @@ class Evidence:
             peaks=maps.peaks,
             volumes=volumes,
             disputed=from_each_level(histogram(doubt[disputed])),
-            band=from_each_level(histogram(doubt)),
             is_disputed=len(outlines) > 1,
             shortfall=float(((totals - 2 * overlaps) / totals.clip(min=1)).mean()),
             fragility=fragility,
@@ -65,12 +62,13 @@ class Evidence:
 def calibrate(cases: Sequence[Evidence]) -> Calibration:
     level = band_level(cases)
     suggested = np.mean([case.sizes.doubts(case.fragility).mean() for case in cases])
+    shortfall = float(np.mean([case.shortfall for case in cases]))
     return Calibration(
         level=level,
         reaches=volume_reaches(cases, level),
         presence=_presence(cases),
-        error_scale=float(np.mean([case.shortfall for case in cases]) / max(suggested, 1e-3)),
-        usual_shortfall=float(np.mean([case.shortfall for case in cases])),
+        error_scale=float(shortfall / max(suggested, 1e-3)),
+        usual_shortfall=shortfall,
         usual_fragility=float(np.mean([case.fragility for case in cases])),
         cases=len(cases),
         patients=len({case.group for case in cases}),
@@ -97,7 +95,7 @@ def band_level(cases: Sequence[Evidence]) -> int:
 def volume_reaches(cases: Sequence[Evidence], level: int) -> tuple[float, ...]:
     """A conformal quantile of the misses; with few patients, Student's prediction interval."""
     misses, patients = np.concatenate([case.misses(level) for case in cases]), len({case.group for case in cases})
-    if patients >= _ENOUGH_PATIENTS:
+    if patients >= ENOUGH_PATIENTS:
         return tuple(np.quantile(misses, VOLUMES_HELD * (1 + 1 / patients), axis=0).tolist())
     return tuple((stats.t.ppf((1 + VOLUMES_HELD) / 2, patients) * np.sqrt((misses**2).mean(0))).tolist())
 

@@ -43,7 +43,7 @@ def _excess(case: Outlined, references: list[np.ndarray], labels: tuple[str, ...
     box = box_round(np.logical_or.reduce([mask > 0 for mask in [*case.outlines, *references]]))
     masks, stacked = case.masks[:, *box], np.stack([mask[box] for mask in references])
     reference = (stacked > 0).mean(0, np.float32)
-    sizes, excesses = {TOTAL: float(reference.sum())}, {}
+    sizes = {TOTAL: float(reference.sum())}
 
     core = reference > 0.5
     reach = [2 * _NEAR + 1 if side > 1 else 1 for side in case.scan.shape]

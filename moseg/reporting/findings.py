@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from moseg.inference.calibrating import DISPUTED_HELD, VOLUMES_HELD
+from moseg.inference.calibrating import DISPUTED_HELD, ENOUGH_PATIENTS, VOLUMES_HELD
 from moseg.portable.calibration import Calibration
 from moseg.reporting import estimates
 from moseg.reporting.scores import Scores
 from moseg.reporting.verdicts import where_they_differ, who_draws_larger
-
-_FEW_PATIENTS = 10
 
 
 def counted(count: int, noun: str) -> str:
@@ -95,6 +93,6 @@ def _volumes(scores: Scores, calibration: Calibration | None, is_run: bool) -> s
     if calibration is None:
         return f"{line} This run was never calibrated: continue it with train --from."
     line += f" They and the band rest on {counted(calibration.cases, 'held-out case')}"
-    if calibration.patients < _FEW_PATIENTS:
+    if calibration.patients < ENOUGH_PATIENTS:
         return f"{line} of only {counted(calibration.patients, 'patient')}; --folds 5 would use all."
     return f"{line} of {calibration.patients} patients."

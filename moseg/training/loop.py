@@ -178,7 +178,10 @@ class Trainer:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
         with reading(path):
-            load_weights(self.network, under("network."))
+            weights = under("network.")
+            load_weights(self.network, weights)
+            # Format 1's moments belong to other parameters. They form again within a few steps.
+            has_moments = has_heads(weights)
             self.objective.load_state_dict(under("objective."))
             # The fused optimiser walks its moments in the parameter's own memory order.
             state = {
@@ -187,8 +190,7 @@ class Trainer:
                     for name, value in moments.items()
                 }
                 for index, parameter in enumerate(chain(*(group["params"] for group in self.optimizer.param_groups)))
-                # Format 1's moments belong to other parameters. They form again within a few steps.
-                if has_heads(under("network.")) and (moments := under(f"optimizer.{index}."))
+                if has_moments and (moments := under(f"optimizer.{index}."))
             }
             self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
             steps, self.fraction, self.seconds, self.waited = tensors["clock"].tolist()
