@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-import psutil
-
 _CALL = """
 import pickle, sys, time
 app, name, arguments, options = pickle.load(sys.stdin.buffer)
@@ -48,7 +46,12 @@ def seconds(work: Callable[[], object], budget: float = 0.5) -> float:
 @contextmanager
 def measured(pid: int) -> Iterator[Measured]:
     """The block's wall time and that process's peak memory, filled in when the block ends."""
-    found, over, process, start = Measured(), threading.Event(), psutil.Process(pid), time.perf_counter()
+    import psutil  # gpu.py must start with torch alone
+
+    found = Measured()
+    over = threading.Event()
+    process = psutil.Process(pid)
+    start = time.perf_counter()
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

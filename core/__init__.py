@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        public = import_module("core.public")
+        public = import_module(".public", __name__)
         globals().update({key: getattr(public, key) for key in [*public.__all__, "__all__"]})
         if name not in globals():
             raise AttributeError(f"module 'core' has no attribute {name!r}")
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return list(import_module("core.public").__all__)
+        return list(import_module(".public", __name__).__all__)

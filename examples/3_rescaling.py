@@ -1,5 +1,6 @@
 """Experiment 3: the lopsided fronts again, with each loss divided by its starting value."""
 
-from sinusoids import FRONTS, compare
+from sinusoids import FRONTS, METHODS, compare
 
-compare(__doc__, {name: FRONTS[name] for name in ["squared, absolute", "squared, 0.01 x squared"]}, rescale=True)
+lopsided = {name: FRONTS[name] for name in ["squared, absolute", "squared, 0.01 x squared"]}
+compare(__doc__, lopsided, METHODS, rescale=True)

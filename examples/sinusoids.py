@@ -13,6 +13,7 @@ import core
 
 P, REFERENCE = 5, 20.0
 METHODS = ["hv", "linear", "pareto-mtl", "epo", "cosmos"]
+PAPERS_HV = "hv, unordered"  # Algorithm 1 as it is
 VALIDATION = (torch.arange(200.0).unsqueeze(1) + 0.5) * 2 * torch.pi / 200
 
 
@@ -72,21 +73,21 @@ def train(problem: Problem, method: str, steps: int, seed: int, rescale: bool = 
     """The outputs on the validation samples, `(200, P)`. COSMOS trains one network for all preferences."""
     torch.manual_seed(seed)
     x, m = 2 * torch.pi * torch.rand(200, 1), len(problem.powers)
-    weighting = core.make_weighting(method, reference=REFERENCE, stacked=True)
+    if method == PAPERS_HV:
+        weighting = core.HV(REFERENCE, keep_order=False)
+    else:
+        weighting = core.make_weighting(method, reference=REFERENCE, stacked=True)
     conditioned = isinstance(weighting, core.COSMOS)
     model = core.Conditioned(Networks(1, 1 + m)) if conditioned else Networks(P, 1)
     optimizer = torch.optim.Adam(model.parameters(), problem.rate, betas=(problem.beta1, 0.999), fused=True)
-    # A short start on the mean losses gives each network one end of the front for all x. Without it, on the
-    # 0.01 front, a network that takes both ends somewhere all but ignores the one with the small gradient.
-    opening = core.MeanHV(REFERENCE) if method == "hv" else weighting
     units = None
-    for step in range(steps):
-        outputs = model(x - torch.pi, weighting.draw((len(x), 1, m)).squeeze(1)) if conditioned else model(x - torch.pi)
+    for _ in range(steps):
+        outputs = model(x - torch.pi, weighting.draw((len(x), m))) if conditioned else model(x - torch.pi)
         losses = problem.losses(outputs, x)
         if units is None:
             units = losses.detach().mean((0, 1)) if rescale else 1
         optimizer.zero_grad()
-        (opening if step < 100 else weighting)(losses / units, model.parameters()).backward()
+        weighting(losses / units, model.parameters()).backward()
         optimizer.step()
     with torch.no_grad():
         if conditioned:
@@ -96,13 +97,13 @@ def train(problem: Problem, method: str, steps: int, seed: int, rescale: bool = 
         return model(VALIDATION - torch.pi)
 
 
-def compare(description: str | None, problems: dict[str, Problem], rescale: bool = False) -> None:
+def compare(description: str | None, problems: dict[str, Problem], methods: list[str], rescale: bool = False) -> None:
     """Train every method on every problem, print the gaps, and draw the first seed's outputs."""
     chosen = options(description, steps=20_000)
-    figure, axes = panels(len(problems), len(METHODS), sharex=True, sharey=True)
+    figure, axes = panels(len(problems), len(methods), sharex=True, sharey=True)
     gaps, distances = ({name: {} for name in problems} for _ in range(2))
     for row, (name, problem) in zip(axes, problems.items(), strict=True):
-        for panel, method in zip(row, METHODS, strict=True):
+        for panel, method in zip(row, methods, strict=True):
             runs = [train(problem, method, chosen.steps, seed, rescale) for seed in range(chosen.seeds)]
             gaps[name][method] = [problem.gap(outputs) for outputs in runs]
             distances[name][method] = [problem.distance(outputs) for outputs in runs]

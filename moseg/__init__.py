@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from core.app.lazy import lazy_names
+from mo_imports import lazy_names
 from moseg.settings import Reading, Settings
 
 if TYPE_CHECKING:
+    from core.app.errors import InputError
     from moseg.commands.check import check
     from moseg.commands.evaluate import evaluate
     from moseg.commands.export import export
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from moseg.runs import Run, open_run
 
 __all__ = [
+    "InputError",
     "Match",
     "Model",
     "Prediction",
@@ -36,6 +38,7 @@ __all__ = [
 ]
 __getattr__ = lazy_names(
     {
+        "core.app.errors": ["InputError"],
         "moseg.commands.check": ["check"],
         "moseg.commands.evaluate": ["evaluate"],
         "moseg.commands.export": ["export"],

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 import moseg
 from core.app.cli import (
     PATH,
-    Group,
+    Command,
     device_option,
     folder_option,
     page_options,
@@ -58,11 +58,27 @@ def _with_table(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-@click.group(cls=Group)
+class _Command(Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        import SimpleITK as sitk
+
+        # Few clinical files follow the standard to the letter, and these warnings quote values such as a name.
+        warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|openpyxl)(\.|$)")
+        sitk.ProcessObject.SetGlobalWarningDisplay(False)
+        return super().invoke(ctx)
+
+
+class _Group(click.Group):
+    command_class = _Command
+
+    def main(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        """On Windows, click would expand the * of a pattern, quoted or not. moseg does that itself."""
+        return super().main(*arguments, **options, windows_expand_args=False)
+
+
+@click.group(cls=_Group)
 def main() -> None:
     """Learn the range of masks between observers. Research software, not a medical device."""
-    # Few clinical files follow the standard to the letter, and these warnings quote values such as the patient's name.
-    warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|openpyxl)(\.|$)")
 
 
 @main.command()

@@ -74,7 +74,7 @@ class Run:
         return self.folder / "appearance.safetensors"
 
     @property
-    def taught(self) -> np.ndarray:
+    def has_target(self) -> np.ndarray:
         """`(cases, observers)`: which masks the networks learn from."""
         return np.array(self.outlined) | np.isin(range(len(self.observers)), self.inherited)
 
@@ -128,7 +128,7 @@ class Run:
         network, path = self.new_network(), self.weights_file(fold)
         with reading(path):
             load_weights(network, read_tensors(path))
-        return network.to(device).eval().requires_grad_(False)
+        return network.placed(device).eval().requires_grad_(False)
 
     def require_finished(self) -> None:
         if not self.finished:

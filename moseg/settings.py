@@ -1,6 +1,7 @@
 """What a user chooses, with every default and limit."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from core.app.errors import InputError, require_choice, require_range
 
@@ -87,5 +88,29 @@ class Settings:
         if self.per_sample and self.method != "hv":
             raise InputError("--per-sample belongs to the hv method. Drop it or use --method hv.")
 
+    def seconds_a_fold(self, dims: int, is_continued: bool = False) -> float:
+        if self.minutes is not None:
+            return 60 * self.minutes / self.folds
+        return 60 * DEFAULT_MINUTES[dims] * (CONTINUED_TIME if is_continued else 1)
+
+    def networks(self, p: int) -> int:
+        return p if self.independent else 1
+
     def outputs_of_a_head(self, p: int) -> int:
         return 1 if self.independent or self.method == "cosmos" else p
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Settings`, as keywords that an editor can complete and check."""
+
+    p: int | None
+    minutes: float | None
+    steps: int | None
+    method: str
+    independent: bool
+    per_sample: bool
+    loss: str
+    network: str
+    folds: int
+    seed: int
+    anonymous: bool

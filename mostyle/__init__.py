@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from core.app.lazy import lazy_names
+from mo_imports import lazy_names
 from mostyle.settings import Settings
 
 if TYPE_CHECKING:
+    from core.app.errors import InputError
     from mostyle.commands.adjust import adjust
     from mostyle.commands.between import between
     from mostyle.commands.finish import finish
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from mostyle.runs.run import Run, open_run
 
 __all__ = [
+    "InputError",
     "Run",
     "Settings",
     "adjust",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 __getattr__ = lazy_names(
     {
+        "core.app.errors": ["InputError"],
         "mostyle.commands.folders": ["stylise_folder"],
         "mostyle.commands.between": ["between"],
         "mostyle.commands.finish": ["finish"],

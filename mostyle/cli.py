@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-import assets
 import mostyle
 from core.app.cli import (
     PATH,
@@ -23,12 +22,13 @@ from core.app.cli import (
 from core.app.progress import Listener, terminal_bar
 from core.app.records import RECORD
 from core.app.torchrun import process_count
+from mostyle import bundled
 from mostyle.settings import BETWEEN_P, METHODS, PRINT_DPI, PRINT_FORMATS, PRINT_SIZE, QUALITIES, Settings, option_name
 
 if TYPE_CHECKING:
     from mostyle.commands.folders import Batch
 
-_BUNDLED = ", ".join(assets.STYLES)
+_BUNDLED = ", ".join(bundled.STYLES)
 _WITH_LIKE = ("size", "quality", "output", "device", "weights")
 
 weights_option = click.option(
@@ -126,8 +126,8 @@ def _report(batch: "Batch") -> None:
 def demo(styles: tuple[Path, ...], **options: Any) -> None:
     """Make a set from the bundled samples."""
     if not styles and not options["like"] and options["resume"] is None:
-        styles = (assets.STYLES["starry_night"],)
-    _make(assets.PHOTOS["cat"], styles, **options)
+        styles = (bundled.STYLES["starry_night"],)
+    _make(bundled.PHOTOS["cat"], styles, **options)
 
 
 @click.command(cls=Command)

@@ -1,6 +1,7 @@
 """What a user chooses, with every default and limit."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from core.app.errors import InputError, require_choice, require_range
 
@@ -66,6 +67,21 @@ class Settings:
     @property
     def long_side(self) -> int:
         return QUALITIES[self.quality] if self.size is None else self.size
+
+
+class Options(TypedDict, total=False):
+    """The fields of `Settings`, as keywords that an editor can complete and check."""
+
+    p: int
+    size: int | None
+    quality: str
+    method: str
+    seed: int
+    styles_only: bool
+    keep_colours: bool
+    stroke_size: float
+    colours: float | None
+    strength: float | None
 
 
 def option_name(setting: str) -> str:

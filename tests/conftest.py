@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 from visitor import SCREENS, Server, Visitor
 
+from core.app.memory import keep_freed_memory
+
 ROOT = Path(__file__).parents[1]
+
+keep_freed_memory()  # as the commands do; it saves a sixth of the time
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,22 @@ def test_each_experiment_prints_its_table_and_draws_its_figure(script, monkeypat
     assert Image.open("figure.png").width > 400
 
 
+@pytest.mark.parametrize("library", ["lightning", "torchjd"])
+def test_the_examples_with_other_libraries_spread_along_the_front(library):
+    means = runpy.run_path(str(ROOT / "examples" / f"with_{library}.py"), run_name="__main__")["means"]
+    places = means[:, 0].sqrt().sort().values
+    assert means.sqrt().sum(1).max() < 1.15  # the front is where the two roots add up to 1
+    assert places[0] < 0.15 and places[-1] > 0.85 and places.diff().min() > 0.1
+
+
+def test_hv_alone_finds_the_best_set_on_the_most_lopsided_front():
+    from sinusoids import FRONTS, train
+
+    problem = FRONTS["squared, 0.01 x squared"]
+    distances = {method: problem.distance(train(problem, method, 2000, seed=2)) for method in ("hv", "linear")}
+    assert distances["hv"] < 0.06 and distances["linear"] > 0.2
+
+
 def test_the_best_set_beats_every_random_one():
     from sinusoids import FRONTS, REFERENCE
 

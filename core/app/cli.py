@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import logging
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -9,13 +11,21 @@ from typing import Any
 
 import click
 
-from core.app.errors import InputError
+from core.app.errors import LOGGER, InputError, out_of_memory
+from core.app.memory import keep_freed_memory
 
 PATH = click.Path(path_type=Path)
 
 
 class Repeatable(click.Option):
     """May be given again, but is no list: the word after its value is not another value."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(record.getMessage(), sys.stderr)  # above any progress bar
 
 
 class Command(click.Command):
@@ -35,18 +45,23 @@ class Command(click.Command):
         return super().parse_args(ctx, spelled)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """A command has its process to itself, so it may tune it. The Python functions never do."""
         atexit.register(gc.freeze)  # a last collection, of all that torch has made, would take a second
+        keep_freed_memory()
+        LOGGER.setLevel(logging.INFO)
+        LOGGER.handlers = [_Notices()]
+        LOGGER.propagate = False
         try:
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from error
+        except (RuntimeError, MemoryError) as error:
+            if shortage := out_of_memory(error):
+                raise click.ClickException(f"{shortage} What was saved so far is kept.") from error
+            raise
         except KeyboardInterrupt as stop:
             click.echo(f"\nStopped. {stop}", err=True)
             ctx.exit(130)
-
-
-class Group(click.Group):
-    command_class = Command
 
 
 def setting(settings: type, *names: str, **more: Any) -> Callable:

@@ -1,7 +1,10 @@
 """Writing that never overwrites a result and never leaves half a file."""
 
+import re
+import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -12,7 +15,20 @@ from filelock import FileLock, Timeout
 from core.app.errors import InputError
 
 Place = str | Path
-_PARTIAL, _LOCK = ".partial-", ".run-lock"
+_PARTIAL = ".partial-"
+_LOCK = ".run-lock"
+_PAUSES = (0.05, 0.15, 0.3, 0.0)  # seconds after each try at a rename
+_LONGEST_NAME = 200  # bytes; this leaves room for a suffix
+_NOT_PORTABLE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^(CON|PRN|AUX|NUL|COM\d|LPT\d) *(\.|$)', re.IGNORECASE)
+
+
+class FileInUseError(InputError):
+    """An earlier version of a file cannot be replaced."""
+
+
+def is_portable_name(name: str) -> bool:
+    """Whether it can name a visible file or folder on Windows too."""
+    return not _NOT_PORTABLE.search(name) and len(name.encode()) <= _LONGEST_NAME
 
 
 def as_paths(places: Place | Sequence[Place]) -> list[Path]:
@@ -34,9 +50,25 @@ def _writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` in one step if the block succeeds."""
-    with _writing(path), tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=path.parent) as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)
+    # On Windows, a file from one of tempfile's folders would keep that folder's owner-only rights.
+    folder = path.parent / f"{_PARTIAL}{secrets.token_hex(4)}"
+    with _writing(path):
+        folder.mkdir()
+        try:
+            yield folder / path.name
+            _rename(folder / path.name, path)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _rename(partial: Path, path: Path) -> None:
+    """Windows refuses while another program has either open. A virus scanner soon lets go, and a viewer does not."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    raise FileInUseError(f"{path} is open in another program, or read-only. Close it, and go on with --resume.")
 
 
 @contextmanager

@@ -15,10 +15,17 @@ if TYPE_CHECKING:
 
 def free_memory(device: "torch.device | None" = None) -> int:
     """Bytes that a job can still take, within a container's limit and `ulimit -v` if there are any."""
-    if device is not None and device.type == "cuda":
-        import torch
+    if device is None or device.type == "cpu":
+        return _free_on_host()
+    import torch
 
-        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    if device.type == "mps":  # it shares the host's memory, but may not have all of it
+        return min(_free_on_host(), torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
+    gpu = torch.get_device_module(device)
+    return gpu.mem_get_info(device)[0] + gpu.memory_reserved(device) - gpu.memory_allocated(device)
+
+
+def _free_on_host() -> int:
     process, container = psutil.Process(), Path("/sys/fs/cgroup/memory.max")
     free, used = psutil.virtual_memory().available, process.memory_info()
     if container.exists() and (text := container.read_text().strip()).isdigit():
@@ -30,8 +37,10 @@ def free_memory(device: "torch.device | None" = None) -> int:
 
 def require_memory(needed: float, job: str, remedy: str, device: "torch.device | None" = None) -> None:
     if needed > (free := free_memory(device)):
+        on_gpu = device is not None and device.type != "cpu"
         raise InputError(
-            f"{job} would need about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. {remedy}"
+            f"{job} would need about {needed / 1e9:.1f} GB of {'GPU memory' if on_gpu else 'memory'}, and "
+            f"{free / 1e9:.1f} GB is free. {remedy}{' Or use --device cpu.' if on_gpu else ''}"
         )
 
 

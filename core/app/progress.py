@@ -9,10 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 T = TypeVar("T")
 R = TypeVar("R")
+Pictures = Callable[[], list["Image"]]  # they are drawn only if somebody asks
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Progress:
     fraction: float = 0.0
     seconds_left: float | None = None
     folder: Path | None = None  # where the results go, once that is known
-    detail: Any = None  # a function that makes something new to show: previews, or a plot of the curves
+    pictures: "Pictures | None" = None  # if there is something new to show: previews, or a plot of the curves
     notice: bool = False  # the message is worth keeping on screen
 
     @property
@@ -87,11 +91,11 @@ def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]
         yield item
 
 
-def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str) -> Iterator[R]:
-    """`map` with progress, on two threads and never further ahead, since each may hold a whole scan."""
+def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str, threads: int = 2) -> Iterator[R]:
+    """`map` with progress, on a few threads and never further ahead, since each may hold a whole scan."""
     remaining = iter(items)
-    with ThreadPoolExecutor(2) as pool:
-        running = [pool.submit(work, item) for item in islice(remaining, 2)]
+    with ThreadPoolExecutor(threads) as pool:
+        running = [pool.submit(work, item) for item in islice(remaining, threads)]
         for _ in counted(items, listener, message):
             result = running.pop(0).result()
             running += [pool.submit(work, item) for item in islice(remaining, 1)]

@@ -13,3 +13,7 @@ def process_rank() -> int:
 
 def rank_on_machine() -> int:
     return int(os.environ.get("LOCAL_RANK", 0))
+
+
+def processes_on_machine() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))

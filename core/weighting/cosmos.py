@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from core.checks import Vector, checked_set, widened
-from core.preferences import sample_preferences
-from core.weighting.base import Parameters, PreferenceWeighting, checked_preference
+from core.geometry.checks import Vector, checked_set, widened
+from core.weighting.base import Parameters, PreferenceWeighting, checked_preference, sample_mean
+from core.weighting.preferences import sample_preferences
 
 
 def cosmos(losses: Tensor, preference: Vector, lambda_: float) -> Tensor:
@@ -19,15 +19,15 @@ def cosmos(losses: Tensor, preference: Vector, lambda_: float) -> Tensor:
         lambda_: at least 0, and small beside the losses: the cosine's gradient grows as they shrink.
 
     Returns:
-        `(...)`.
+        `(...)`, in at least float32.
     """
     _check_lambda(lambda_)
     values = widened(losses)
     if values.ndim == 0:
         raise ValueError("expected losses of shape (..., m objectives), got a single number")
-    shares = checked_preference(preference, values)
-    cosine = (shares / _length(shares) * values / _length(values)).sum(-1)
-    return ((shares * values).sum(-1) - lambda_ * cosine).to(losses.dtype)
+    ray = checked_preference(preference, values)
+    cosine = (ray / _length(ray) * values / _length(values)).sum(-1)
+    return (ray * values).sum(-1) - lambda_ * cosine
 
 
 def _length(vectors: Tensor) -> Tensor:
@@ -51,19 +51,30 @@ class COSMOS(PreferenceWeighting):
     def __init__(self, preferences: Tensor | None = None, lambda_: float = 0.01, concentration: float = 1.0) -> None:
         super().__init__(preferences)
         _check_lambda(lambda_)
-        self.lambda_, self.concentration = lambda_, concentration
+        self.lambda_ = lambda_
+        self.concentration = concentration
+        self.drawn: Tensor | None = None
 
     def draw(self, shape: Sequence[int], generator: torch.Generator | None = None) -> Tensor:
-        """New preferences of `shape = (..., m)`, which also weight the losses from now on."""
-        self.preferences = sample_preferences(shape, self.concentration, generator=generator)
-        return self.preferences
+        """New preferences, which also weight the losses from now on: `(m,)`, or `(n, m)` for each of n samples."""
+        self.drawn = sample_preferences(shape, self.concentration, generator=generator)
+        return self.drawn
+
+    def preferences_for(self, points: Tensor) -> Tensor:
+        drawn = self.drawn
+        if drawn is None:
+            return super().preferences_for(points)
+        is_per_sample = drawn.ndim == points.ndim - 1 > 1 and drawn.shape[-2] != points.shape[-2]
+        return checked_preference(drawn.unsqueeze(-2) if is_per_sample else drawn, points)
 
     def weights(self, losses: Tensor, parameters: Parameters = None) -> Tensor:
         points = checked_set(losses)
-        shares, length = self.preferences_for(points), _length(points)
-        ray, direction = shares / _length(shares), points / length
+        preferences = self.preferences_for(points)
+        length = _length(points)
+        ray = preferences / _length(preferences)
+        direction = points / length
         pull = (ray - (ray * direction).sum(-1, keepdim=True) * direction) / length
-        return (shares - self.lambda_ * pull).to(losses.dtype)
+        return (preferences - self.lambda_ * pull).to(losses.dtype)
 
-    def __call__(self, losses: Tensor, parameters: Parameters = None) -> Tensor:
-        return cosmos(losses, self.preferences_for(checked_set(losses)), self.lambda_).sum(-1).mean()
+    def member_losses(self, losses: Tensor, parameters: Parameters = None) -> Tensor:
+        return sample_mean(cosmos(losses, self.preferences_for(checked_set(losses)), self.lambda_))

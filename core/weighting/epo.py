@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
-from core.checks import require
+from core.geometry.checks import require
 from core.weighting.gram import GramWeighting
 
 _BALANCED = 1e-4  # the divergence from equal weighted losses under which a member only descends
-_LEAST_SHARE = 1e-3  # no losses are in balance under a share of 0
+_LEAST_PREFERENCE = 1e-3  # no losses are in balance under a preference of 0
+_TINY = torch.finfo(torch.float64).tiny
 
 
 class EPO(GramWeighting):
@@ -18,14 +19,15 @@ class EPO(GramWeighting):
 
         require(losses >= 0, "expected losses of at least 0: EPO balances their ratios")
         p, m = losses.shape
-        shares = preferences.clamp(min=_LEAST_SHARE)
-        weighted = (shares * losses).clamp(min=1e-300)
+        r = preferences.clamp(min=_LEAST_PREFERENCE)  # r, h and c are the paper's names
+        weighted = (r * losses).clamp(min=_TINY)
         h = weighted / weighted.sum(1, keepdim=True)
         divergence = (h * (m * h).log()).sum(1, keepdim=True)
-        c = gram / gram.amax((1, 2), keepdim=True).clamp(min=1e-300)  # the solver's tolerances are absolute
-        ca = (c @ (shares * ((m * h).log() - divergence)).unsqueeze(-1)).squeeze(-1)
+        c = gram / gram.amax((1, 2), keepdim=True).clamp(min=_TINY)  # the solver's tolerances are absolute
+        ca = (c @ (r * ((m * h).log() - divergence)).unsqueeze(-1)).squeeze(-1)
 
-        balancing, most = divergence > _BALANCED, ca.amax(1, keepdim=True)
+        balancing = divergence > _BALANCED
+        most = ca.amax(1, keepdim=True)
         floors = ca.where(ca <= 0, -torch.inf).where(weighted < weighted.amax(1, keepdim=True), 0)
         floors = floors.where(balancing & (most > 0), 0)
         ones = torch.ones_like(most)
@@ -33,7 +35,7 @@ class EPO(GramWeighting):
         lower = torch.cat([floors, most.clamp(max=0).where(~balancing, -torch.inf), ones], 1)
         upper = torch.cat([torch.full_like(rows[:, 1:, 0], torch.inf), ones], 1)
         gains = ca.where(balancing, c.sum(1))
-        gains = gains / gains.abs().amax(1, keepdim=True).clamp(min=1e-300)
+        gains = gains / gains.abs().amax(1, keepdim=True).clamp(min=_TINY)
 
         def best(members: slice) -> Tensor | None:
             limits = LinearConstraint(

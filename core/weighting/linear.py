@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from core.checks import checked_set
+from core.geometry.checks import checked_set
 from core.weighting.base import Parameters, PreferenceWeighting
 
 

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from core.checks import Vector, checked_set
-from core.columns import from_columns, in_chunks, refuse_past_limit, to_columns
-from core.ranks import ranks_and_twins
-from core.slabs import cell_count, cut
-from core.volume import hypervolume
+from core.geometry.checks import Vector, checked_set
+from core.geometry.columns import from_columns, in_chunks, refuse_past_limit, to_columns
+from core.geometry.hypervolume import hypervolume
+from core.geometry.ranks import ranks_and_twins
+from core.geometry.slabs import cell_count, cut
 from core.weighting.base import Parameters, unit_length
-from core.weighting.hv import HV, hv_weights
+from core.weighting.hv import ReferenceWeighting, hv_weights
 
 # Unlike the sweep for faces, the search for a gap holds all of a set's cells at once.
 _CELL_COST = 8
@@ -20,7 +20,7 @@ def uncrowded_hypervolume(losses: Tensor, reference: Vector) -> Tensor:
     points = checked_set(losses)
     excess = _excess(points)
     distances = torch.linalg.vector_norm(excess + (losses - points) * (excess > 0), dim=-1)
-    return hypervolume(losses, reference) - distances.pow(points.shape[-1]).mean(-1).to(losses.dtype)
+    return hypervolume(losses, reference) - distances.pow(points.shape[-1]).mean(-1)
 
 
 def uhv_weights(losses: Tensor, reference: Vector) -> Tensor:
@@ -33,9 +33,10 @@ def uhv_weights(losses: Tensor, reference: Vector) -> Tensor:
 def _excess(points: Tensor) -> Tensor:
     """max(0, L - u) for each member's nearest local upper bound u of the front."""
     p, m = points.shape[-2:]
-    cells, columns = cell_count(p, m - 1) * m, to_columns(points)
+    cells = cell_count(p, m - 1) * m
+    columns = to_columns(points)
     refuse_past_limit(columns, _CELL_COST * cells)
-    return from_columns(in_chunks(_to_nearest_gap, cells, columns), points)
+    return from_columns(in_chunks(_to_nearest_gap, cells, columns), points.shape)
 
 
 def _to_nearest_gap(columns: Tensor) -> Tensor:
@@ -51,7 +52,7 @@ def _to_nearest_gap(columns: Tensor) -> Tensor:
     return excess.take_along_dim(nearest, 2).squeeze(2) * ~on_front
 
 
-class UHV(HV):
+class UHV(ReferenceWeighting):
     """Like `HV` on the front; dominated members head for its gaps. See `uhv_weights`."""
 
     def weights(self, losses: Tensor, parameters: Parameters = None) -> Tensor:

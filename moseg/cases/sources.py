@@ -1,13 +1,12 @@
 """Everything that a command accepts as its cases."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from core.app.errors import InputError
-from core.app.files import Place, as_paths, visible_files
+from core.app.files import Place, as_paths, is_portable_name, visible_files
 from moseg.cases.case import Case, Cases
 from moseg.cases.datasets import DESCRIPTION, by_channel_number, is_dataset, read_dataset_cases, read_dataset_scans
 from moseg.cases.matching import match_channels
@@ -103,7 +102,8 @@ def name_problems(cases: Sequence[Case]) -> list[str]:
         f"{name}: {n} cases have this name. Give each its own, in a table." for name, n in counts.items() if n > 1
     ]
     return problems + [
-        f"{case.name}: a case's name must be able to name a folder. Shorten it, and remove slashes and leading dots."
+        f"{case.name}: a case's name must be able to name a folder, on Windows too. Give a short one that is not "
+        'reserved as CON is, with none of <>:"/\\|?* and no dot at either end.'
         for case in cases
-        if re.search(r"^\.|[/\\\x00-\x1f]", case.name) or len(case.name.encode()) > 200
+        if not is_portable_name(case.name)
     ]

@@ -1,11 +1,11 @@
 """`moseg train --from RUN`: what a new run takes over from a finished one."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
+from core.app.device import CPU
 from core.app.errors import InputError
 from core.app.progress import Listener
 from moseg.cases.case import Cases
@@ -15,12 +15,12 @@ from moseg.inference.model import Model
 from moseg.networks.network import Network
 from moseg.networks.weights import inherit
 from moseg.runs import Run
-from moseg.settings import Reading, Settings
+from moseg.settings import Options, Reading, Settings
 
 _PART_OF_THE_NETWORK = ("method", "independent", "per_sample", "network", "anonymous")
 
 
-def inherited_settings(parent: Run, options: dict[str, Any]) -> Settings:
+def inherited_settings(parent: Run, options: Options) -> Settings:
     """The parent's, apart from the length, the folds, p and what `options` change."""
     for name in _PART_OF_THE_NETWORK:
         if options.get(name, own := getattr(parent.settings, name)) != own:
@@ -82,5 +82,5 @@ def starting_network(run: Run, parent: Model) -> Network:
         starts = own[np.linspace(0, len(own) - 1, len(run.observers)).round().astype(int)]
     else:
         starts = np.vstack([own, *[ways.shares] * (len(run.observers) - len(own))])
-    inherit(network, parent.run.network(0, torch.device("cpu")), network.preferences @ torch.tensor(starts).float())
+    inherit(network, parent.run.network(0, CPU), network.preferences @ torch.tensor(starts).float())
     return network

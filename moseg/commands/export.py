@@ -3,13 +3,15 @@
 import json
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from core.app.errors import InputError, require_choice
+from core.app.errors import InputError, require_choice, require_extra
 from core.app.files import Place, filling, replacing, require_new_file, write_text
 from moseg.commands.bundle import write_bundle
 from moseg.inference.model import Model
@@ -35,6 +37,8 @@ def export(run: Place | Run, output: Place, format: str = "onnx") -> Path:
         raise InputError(
             f"{path} does not suit the format {format}. Give model.onnx, or a folder with --format bundle."
         )
+    if format == "onnx":
+        require_extra("onnxscript", "onnx", "Exporting to ONNX")
     model = Model(run, "cpu")
     ensemble = _Ensemble(model).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     if format == "onnx":
@@ -55,8 +59,7 @@ def _write_onnx(path: Path, model: Model, ensemble: nn.Module) -> None:
         for axis, (name, step) in enumerate(zip("xyz", plan.multiple, strict=False), 2)
     }
     example = torch.zeros(2, plan.inputs, *(2 * side for side in plan.patch))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _only_errors(logging.getLogger("torch.onnx")):
         program = torch.onnx.export(
             ensemble,
             (example,),
@@ -71,6 +74,16 @@ def _write_onnx(path: Path, model: Model, ensemble: nn.Module) -> None:
     with replacing(path) as partial:
         program.save(partial, external_data=False)
     write_text(path.with_suffix(".json"), description + "\n")
+
+
+@contextmanager
+def _only_errors(logger: logging.Logger) -> Iterator[None]:
+    before = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
 
 
 def _remove_provenance(model: Any) -> None:

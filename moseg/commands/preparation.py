@@ -23,6 +23,7 @@ from moseg.portable.plan import Plan
 from moseg.runs import Run
 from moseg.settings import DEFAULT_P, Settings
 from moseg.training.cache import CACHE, Cache
+from moseg.training.sizing import sized_plan
 
 
 def prepare_run(
@@ -57,16 +58,19 @@ def prepare_run(
             cache.store(index, case)
             return fingerprint(case, len(dataset.legend.labels))
 
+        def plan_of(size: str, room: float) -> Plan:
+            labels = dataset.legend.labels
+            copies = settings.networks(p)
+            return make_plan(prints, labels, size=size, outputs=p, copies=copies, room=room, names=dataset.channels)
+
         def prepare(index: int) -> tuple[int, ...]:
             case = cache.load(index)
             return cache.prepare(index, with_parents_masks(case, parent, inherited) if parent else case, plan)
 
         prints = list(each(store, range(len(entries)), progress, "Reading"))
-        copies = p if settings.independent else 1
-        plan = (
-            parent.run.plan if parent else make_plan(prints, dataset.legend.labels, p, copies, device, dataset.channels)
-        )
-        cache.finish(list(each(prepare, range(len(entries)), progress, "Preparing")))
+        plan = parent.run.plan if parent else sized_plan(plan_of, settings, p, m, device)
+        threads = 1 if inherited else 2  # then the parent predicts, on a device that may allow only one
+        cache.finish(list(each(prepare, range(len(entries)), progress, "Preparing", threads)))
         plan = plan if parent else _with_sides(plan, cache, prints, progress)
         progress(Progress(f"Plan: {plan.describe()}.", notice=True))
 

@@ -2,18 +2,17 @@
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from core.app.device import choose_device
+from core.app.device import CPU
 from core.app.errors import InputError
 from core.app.files import Place, claimed, filling, new_run_folder
-from core.app.memory import keep_freed_memory
 from core.app.progress import Listener, Progress, counted, silent
 from moseg.cases.case import Cases
 from moseg.cases.phantoms import write_phantoms
@@ -24,7 +23,7 @@ from moseg.commands.folds import Folds
 from moseg.commands.preparation import prepare_run
 from moseg.inference.model import Model
 from moseg.runs import Run, open_run
-from moseg.settings import DEMO_MINUTES, Reading, Settings
+from moseg.settings import DEMO_MINUTES, Options, Reading, Settings
 from moseg.training.cache import CACHE, Cache
 from moseg.training.processes import Processes
 
@@ -43,7 +42,7 @@ def train(
     device: str = "auto",
     progress: Listener = silent,
     started: float | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Run:
     """Train on a table of cases, a data set's folder, or folders or patterns; with none, on synthetic phantoms.
 
@@ -63,9 +62,9 @@ def train(
         raise InputError(f"There are structures ({', '.join(structures)}) but no cases. Name the table first.")
     if demo and settings.minutes is None and settings.steps is None:
         settings = replace(settings, minutes=DEMO_MINUTES * settings.folds)
-    processes = Processes(choose_device(device))
+    processes = Processes(device)
     # The new cases may well be unlike the old: that is a reason to continue.
-    parent = None if from_run is None else Model(from_run, device, insist=True)
+    parent = None if from_run is None else Model(from_run, str(processes.device), insist=True)
     if parent:
         settings, reading = inherited_settings(parent.run, options), reading.or_as_in(parent.run.reading)
 
@@ -101,10 +100,12 @@ def resume(
     images: Place | Sequence[Place] = (),
     observers: Sequence[Place] = (),
     from_run: Place | Run | None = None,
+    structures: Sequence[str] = (),
+    object: str = "auto",
     device: str = "auto",
     progress: Listener = silent,
     started: float | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Run:
     """Continue an interrupted run, with its own cases and settings and for the rest of its time.
 
@@ -116,10 +117,22 @@ def resume(
     if _is_unstarted(folder):
         if not has_cases:
             raise InputError(f'{folder} was stopped before its training began. Repeat the first command: -o "{folder}"')
-        options |= {"images": images, "observers": observers, "device": device, "progress": progress}
-        return train(table, from_run=from_run, output=folder, started=started, **options)
-    processes, opened = Processes(choose_device(device)), open_run(folder)
-    _require_same_options(opened, options)
+        return train(
+            table,
+            images=images,
+            observers=observers,
+            from_run=from_run,
+            output=folder,
+            structures=structures,
+            object=object,
+            device=device,
+            progress=progress,
+            started=started,
+            **options,
+        )
+    processes = Processes(device)
+    opened = open_run(folder)
+    _require_same_options(opened, {**options, **asdict(Reading(tuple(structures), object).or_as_in(opened.reading))})
     if from_run is not None and not opened.continued:
         raise InputError(f"{folder} was not started from another run. Resume it without --from.")
 
@@ -153,11 +166,10 @@ def _clear_unstarted(folder: Path) -> None:
             shutil.rmtree(folder / CACHE)
 
 
-def _require_same_options(run: Run, options: dict[str, Any]) -> None:
+def _require_same_options(run: Run, options: Mapping[str, Any]) -> None:
     for name, value in options.items():
         own = getattr(run.reading if hasattr(run.reading, name) else run.settings, name)
-        same = tuple(value) == own if name == "structures" else value == own or (name == "p" and value == run.p)
-        if not same:
+        if value != own and (name, value) != ("p", run.p):
             shown = "unset" if own in (None, ()) else own
             raise InputError(
                 f"{run.folder} was started with {name} {shown}, not {value}, and a run keeps its settings. "
@@ -168,7 +180,7 @@ def _require_same_options(run: Run, options: dict[str, Any]) -> None:
 def _require_whole(run: Run) -> None:
     Cache(run.folder / CACHE).require_whole(len(run.groups))
     for fold in range(len(run.histories)):
-        run.network(fold, choose_device("cpu"))
+        run.network(fold, CPU)
 
 
 def _restore_examples(run: Run) -> None:
@@ -202,7 +214,6 @@ def _require_same_cases(run: Run, cases: Cases, progress: Listener) -> None:
 def _complete(folder: Path, processes: Processes, started: float, progress: Listener) -> Run:
     if not (folder / CACHE).is_dir():
         raise InputError(f"{folder / CACHE} is missing here. Every machine must see the whole run folder.")
-    keep_freed_memory()
     run = open_run(folder)
     try:
         Folds(run, processes, started, progress if processes.leads else silent).complete()

@@ -1,18 +1,20 @@
 """The folds' networks as one."""
 
 from functools import reduce
-from math import prod
+from math import inf, prod
 
 import torch
 from torch import Tensor
 
 from core.app.device import fast_dtype
+from core.app.memory import free_memory
 from moseg.io.volume import Volume
 from moseg.networks.network import Network
 from moseg.portable.plan import Plan
 from moseg.portable.windows import slide
 
 _EMPTY = 64  # a window holds no object if every probability is under this many 255ths
+_GPU_MEMORY_TAKEN = 0.7  # of what is free, by one window
 
 
 class _Ensemble:
@@ -43,7 +45,9 @@ class _Ensemble:
 def infer(plan: Plan, networks: list[Network], image: Tensor) -> Tensor:
     """A prepared scan's probabilities `(p, labels, x, y, z)`, in 255ths."""
     order = networks[0].order
-    return slide(plan, _Ensemble(networks, order.device), image, len(order), order.device)
+    device = order.device
+    room = inf if device.type == "cpu" else _GPU_MEMORY_TAKEN * free_memory(device)  # see `memory_to_infer`
+    return slide(plan, _Ensemble(networks, device), image, len(order), device, room)
 
 
 def memory_to_infer(plan: Plan, p: int, scan: Volume) -> float:

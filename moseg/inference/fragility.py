@@ -8,7 +8,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from core.app.device import fast_dtype
+from core.app.device import mixed_precision
 from moseg.networks.network import Network
 from moseg.portable.maps import Maps
 from moseg.portable.plan import Plan
@@ -57,7 +57,7 @@ def _fragility(plan: Plan, network: Network, window: Tensor) -> np.ndarray:
     for item, (view, _), box in zip(batch, views, boxes, strict=True):
         item[:, *box] = torch.cat([view, sides])
     device = network.order.device
-    with torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
+    with mixed_precision(device):
         means = network.probabilities(batch.to(device)).float().mean(1).cpu()
     first, *others = (mean[:, *box].flatten(1) for mean, box in zip(means, boxes, strict=True))
     return np.mean([((first - other).abs().sum(1) / ((first + other).sum(1) + 1)).numpy() for other in others], 0)

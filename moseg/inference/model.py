@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from core.app.device import choose_device
 from core.app.errors import InputError
 from core.app.files import Place, as_paths
-from core.app.memory import keep_freed_memory, require_memory
+from core.app.memory import require_memory
 from core.app.records import read_tensors
 from moseg.inference.appearance import differences
 from moseg.inference.arrays import Layout, from_array
@@ -61,7 +61,6 @@ class Model:
         self._first_network = self.networks[0]  # the references are as it sees them
         self.ways = ways_of(self.run, self.networks)
         self.decoding = decoding_of(self.run, self.ways)
-        keep_freed_memory()
 
     def read(self, *paths: Place) -> Volume:
         """A scan that this model can take, from one file or series, or one for each channel in the run's order."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.app.errors import InputError
+from core.app.files import is_portable_name
 from moseg.inference.arrays import Layout
 from moseg.inference.ways import Ways
 from moseg.io.volume import Volume
@@ -77,7 +78,7 @@ class Prediction:
         if at is not None:
             position = self.position(at)
             way = self.ways.describe(position)
-            stem = re.sub(r"[^\w-]+", "-", way)[:_LONGEST_STEM] if isinstance(at, str) else f"at-{at:g}"
+            stem = _observers_stem(way) if isinstance(at, str) else f"at-{at:g}"
             return Masks(self.scan, legend.labels, legend.titles, {stem: maps.classes(position)}, [way])
         classes = {str(k): mask for k, mask in enumerate(maps.masks(), 1)}
         by_label = {f"probability-{value}": own for value, own in zip(legend.labels, maps.mean, strict=True)}
@@ -95,6 +96,11 @@ class Prediction:
     def _labelled(self, classes: np.ndarray) -> np.ndarray:
         labels = self.run.legend.labels
         return self.layout.given_back(np.array([0, *labels], np.min_scalar_type(labels[-1]))[classes])
+
+
+def _observers_stem(name: str) -> str:
+    stem = re.sub(r"[^\w-]+", "-", name)[:_LONGEST_STEM]
+    return stem if is_portable_name(stem) else f"observer-{stem[: _LONGEST_STEM // 2]}"
 
 
 def disagreement(masks: list[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from textwrap import shorten
 import numpy as np
 from PIL import ImageColor
 
-from core.app.errors import InputError
+from core.app.errors import InputError, require_extra
 from core.app.front import member_colours
 from moseg.io.dicom.rtstruct import write_rtstruct
 from moseg.io.dicom.seg import write_fractional_seg, write_seg
@@ -79,6 +79,7 @@ def require_writable(form: str, scan: Volume, path: Path) -> None:
             f"{path} has no position in the patient or no frame of reference, which rtstruct needs. "
             "Use --format dicom-seg or nifti."
         )
+    require_extra("highdicom", "dicom", f"Writing {form}")
     one_voxel = np.zeros(scan.shape, np.uint8, order="F")
     one_voxel[0, 0, 0] = 1
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import core
+from core.app.device import is_cpu_or_cuda
 from moseg.networks.backbones import ARCHITECTURES
 from moseg.networks.head import Head
 from moseg.portable.plan import Plan
@@ -20,7 +21,7 @@ class Network(nn.Module):
         self.architecture = ARCHITECTURES[settings.network]
         self.labels = len(plan.labels)
         self.conditioned = settings.method == "cosmos"
-        self.layout = torch.channels_last if plan.dims == 2 else torch.channels_last_3d
+        self.layout = torch.contiguous_format
         self.preferences: Tensor
         self.order: Tensor
         self.register_buffer("preferences", member_preferences(p, observers))
@@ -28,11 +29,16 @@ class Network(nn.Module):
         if self.conditioned:
             trunks: list[nn.Module] = [core.Conditioned(self.architecture.backbone(plan, plan.inputs + observers))]
         else:
-            trunks = [self.architecture.backbone(plan, plan.inputs) for _ in range(p if settings.independent else 1)]
+            trunks = [self.architecture.backbone(plan, plan.inputs) for _ in range(settings.networks(p))]
         self.trunks = nn.ModuleList(trunks)
         outputs = settings.outputs_of_a_head(p)
         self.heads = nn.ModuleList(Head(plan.dims, plan.features, self.labels, outputs) for _ in trunks)
-        self.to(memory_format=self.layout)  # type: ignore[call-overload]
+
+    def placed(self, device: torch.device) -> "Network":
+        """On the device, in the memory layout that is fastest there."""
+        if is_cpu_or_cuda(device):
+            self.layout = torch.channels_last if self.plan.dims == 2 else torch.channels_last_3d
+        return self.to(device, memory_format=self.layout)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor, preference: Tensor | None = None) -> Tensor:
         """Given `preference (n, observers)`, a conditioned network gives the one output for it."""
@@ -51,7 +57,7 @@ class Network(nn.Module):
         logits = self(images).transpose(0, 1).index_select(1, self.order)
         if self.labels == 1:
             return logits.sigmoid()
-        with_background = F.pad(logits, [0, 0] * (logits.ndim - 3) + [1, 0])
+        with_background = torch.cat([torch.zeros_like(logits[:, :, :1]), logits], 2)  # Apple's F.pad corrupts 5 axes
         return with_background.softmax(2)[:, :, 1:]
 
     @property

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 
 import numpy as np
-import torch
 
-from core.app.memory import free_memory
 from moseg.planning.centring import centre_reach
 from moseg.planning.fingerprint import Fingerprint
 from moseg.planning.intensities import ct_window, outlier_limits
@@ -27,23 +25,33 @@ class Budget:
     thickest: float
 
 
+SIZES = ("small", "medium", "large")  # each takes five to ten times the work of the one before
 _BUDGETS = {
-    ("cpu", 2): Budget(96**2, 8 * 96**2, (16, 32, 64, 96), 8),
-    ("cpu", 3): Budget(48**3, 2 * 40**3, (16, 32, 64, 96), 4),
-    ("gpu", 2): Budget(256**2, 16 * 256**2, (32, 64, 128, 256, 320, 320), 32),
-    ("gpu", 3): Budget(128**3, 2 * 128**3, (32, 64, 128, 256, 320), 16),
+    ("small", 2): Budget(96**2, 8 * 96**2, (16, 32, 64, 96), 8),
+    ("small", 3): Budget(48**3, 2 * 40**3, (16, 32, 64, 96), 4),
+    ("medium", 2): Budget(160**2, 10 * 160**2, (24, 48, 96, 160, 192), 16),
+    ("medium", 3): Budget(72**3, 2 * 72**3, (24, 48, 96, 160, 192), 8),
+    ("large", 2): Budget(256**2, 16 * 256**2, (32, 64, 128, 256, 320, 320), 32),
+    ("large", 3): Budget(128**3, 2 * 128**3, (32, 64, 128, 256, 320), 16),
 }
+
+
+def bytes_to_train(filters: int, copies: int, outputs: int, labels: int) -> int:
+    """For each voxel of a step: the activations and their gradients, in float32, with room to spare."""
+    return 4 * (40 * filters * copies + 8 * outputs * (labels + 1))
 
 
 def make_plan(
     prints: list[Fingerprint],
     labels: tuple[int, ...],
-    outputs: int,
-    copies: int,
-    device: torch.device,
+    *,
+    size: str = SIZES[0],
+    outputs: int = 1,
+    copies: int = 1,
+    room: float = inf,
     names: Sequence[str] = (),
 ) -> Plan:
-    """`outputs` masks are to come from `copies` networks, which must all fit the memory. `names` are the channels'."""
+    """`outputs` masks are to come from `copies` networks, within `room` bytes. `names` are the channels'."""
     shapes, spacings = np.array([f.shape for f in prints]), np.array([f.spacing for f in prints])
     shape, spacing = np.median(shapes, 0), np.median(spacings, 0)
     thin = int(shape.argmin())
@@ -53,13 +61,11 @@ def make_plan(
         shape, spacing = np.delete(shape, thin), np.delete(spacing, thin)
     extent = shape * spacing
 
-    budget = _BUDGETS["cpu" if device.type == "cpu" else "gpu", dims]
+    budget = _BUDGETS[size, dims]
     thickness = np.median([f.thickness for f in prints if f.thickness] or [0])
     spacing = np.maximum(spacing, min(thickness / budget.thickest, 4 * spacing.min()))
 
-    # Activations and their gradients, in float32, with room to spare.
-    bytes_per_voxel = 4 * (40 * budget.filters[0] * copies + 8 * outputs * (len(labels) + 1))
-    step_voxels = min(budget.step_voxels, free_memory(device) // 2 // bytes_per_voxel)
+    step_voxels = int(min(budget.step_voxels, room / bytes_to_train(budget.filters[0], copies, outputs, len(labels))))
     reach = centre_reach([f.radii for f in prints])
     patch = np.maximum(
         (extent.clip(max=np.maximum(2 * reach, _LEAST_CROP[dims] * spacing)) if reach else extent) / spacing, 8

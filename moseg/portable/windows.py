@@ -1,7 +1,7 @@
 """Runs a network over a scan, window by window."""
 
 from collections.abc import Callable
-from math import ceil, prod
+from math import ceil, inf, prod
 
 import torch
 from monai.inferers import sliding_window_inference
@@ -9,29 +9,36 @@ from torch import Tensor
 
 from .plan import Plan
 
-_WINDOW_VOXELS = 2**20
+_WINDOW_VOXELS = 2**20  # for a network of the usual width
+_USUAL_WIDTH = 16  # filters
 _OVERLAP = 16  # voxels that neighbouring windows have in common, at least
+_BYTES_A_FILTER = 48  # for each voxel: the float32 maps that are alive at once, with room to spare
+_UNFOLDING = 7  # times that memory: without oneDNN, as on a Mac, a CPU unfolds each 3D convolution's whole input
 
 
 @torch.no_grad()
-def slide(plan: Plan, network: Callable[[Tensor], Tensor], image: Tensor, p: int, device: torch.device) -> Tensor:
+def slide(
+    plan: Plan, network: Callable[[Tensor], Tensor], image: Tensor, p: int, device: torch.device, room: float = inf
+) -> Tensor:
     """A prepared scan's probabilities `(p, labels, x, y, z)` in 255ths, from a network that gives them flattened.
 
-    Floats exist for one slab at a time, so a large scan stays small.
+    Floats exist for one slab at a time, so a large scan stays small. The device gets one window at a time, which
+    takes no more than `room` bytes there.
     """
     maps = torch.empty(p * len(plan.labels), *image.shape[1:], dtype=torch.uint8)
-    window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), len(maps))
+    width = max(plan.filters[0], len(maps))
+    most_voxels = min(_usual_voxels(plan, width, device), room / (_BYTES_A_FILTER * width))
+    window = _window(plan, tuple(image.shape[1 : 1 + plan.dims]), most_voxels)
     overlap = [min(_OVERLAP / side, 0.5) for side in window]
-    # A 2D network sees the slices as a batch.
-    stacks = (
-        [(image[None], maps[None])]
-        if plan.dims == 3
-        else zip(
-            image.movedim(3, 0).split(at_once := max(1, _WINDOW_VOXELS // 4 // prod(window))),
-            maps.movedim(3, 0).split(at_once),
-            strict=True,
-        )
-    )
+
+    def on_device(windows: Tensor) -> Tensor:
+        return network(windows.to(device)).cpu()
+
+    if plan.dims == 3:
+        stacks = [(image[None], maps[None])]
+    else:  # the network sees the slices as a batch
+        at_once = max(1, int(min(_WINDOW_VOXELS // 4, most_voxels)) // prod(window))
+        stacks = list(zip(image.movedim(3, 0).split(at_once), maps.movedim(3, 0).split(at_once), strict=True))
     for inputs, outputs in stacks:
         length, depth = inputs.shape[2], window[0]
         margin, done = min(_OVERLAP, depth // 2) // 2, 0
@@ -39,7 +46,7 @@ def slide(plan: Plan, network: Callable[[Tensor], Tensor], image: Tensor, p: int
             start = max(min(done - margin, length - depth), 0)
             end = length if start + depth >= length else start + depth - margin
             slab = sliding_window_inference(
-                inputs[:, :, start : start + depth].to(device), window, len(inputs), network, overlap, mode="gaussian"
+                inputs[:, :, start : start + depth], window, len(inputs), on_device, overlap, mode="gaussian"
             )
             assert isinstance(slab, Tensor)
             outputs[:, :, done:end] = slab[:, :, done - start : end - start].round_()
@@ -47,15 +54,31 @@ def slide(plan: Plan, network: Callable[[Tensor], Tensor], image: Tensor, p: int
     return maps.unflatten(0, (p, -1))
 
 
-def _window(plan: Plan, shape: tuple[int, ...], outputs: int) -> list[int]:
-    """As large as memory allows, since overlap is wasted work, and sized to cover the scan with little left over."""
-    budget = max(_WINDOW_VOXELS * 16 // max(plan.filters[0], outputs), prod(plan.patch))
+def _usual_voxels(plan: Plan, width: int, device: torch.device) -> int:
+    voxels = _WINDOW_VOXELS * _USUAL_WIDTH // width
+    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    if plan.dims == 3 and device.type == "cpu" and not has_onednn:
+        return voxels // _UNFOLDING
+    return max(voxels, prod(plan.patch))
+
+
+def _window(plan: Plan, shape: tuple[int, ...], most_voxels: float) -> list[int]:
+    """As large as memory allows, since overlap is wasted work, and sized to cover the scan with little left over.
+
+    It is smaller than a training patch only if that would not fit.
+    """
+    least = list(plan.patch)
+    while prod(least) > most_voxels and any(side > step for side, step in zip(least, plan.multiple, strict=True)):
+        longest = max(range(plan.dims), key=lambda axis: least[axis] - plan.multiple[axis])
+        least[longest] -= plan.multiple[longest]
+
     counts = [1] * plan.dims
     while True:
         window = [
-            max(ceil((length + (count - 1) * _OVERLAP) / count / step) * step, side)
-            for length, count, step, side in zip(shape, counts, plan.multiple, plan.patch, strict=True)
+            max(ceil((length + (count - 1) * min(_OVERLAP, side // 2)) / count / step) * step, side)
+            for length, count, step, side in zip(shape, counts, plan.multiple, least, strict=True)
         ]
-        if prod(window) <= budget:
+        divisible = [axis for axis in range(plan.dims) if window[axis] > least[axis]]
+        if prod(window) <= most_voxels or not divisible:
             return window
-        counts[max(range(plan.dims), key=lambda axis: window[axis] * (window[axis] > plan.patch[axis]))] += 1
+        counts[max(divisible, key=window.__getitem__)] += 1

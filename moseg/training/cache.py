@@ -18,7 +18,8 @@ from moseg.portable.plan import Plan
 from moseg.portable.resampling import resample_classes
 
 CACHE = "cache"
-_CENTRES = 256
+_CENTRES = 256  # voxels of each label, round which patches are cut
+_LARGEST = 1e4  # within float16
 
 
 class Cache:
@@ -27,6 +28,9 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.starting_weights = folder / "start.safetensors"  # of a run that continues another
+
+    def checkpoint(self, fold: int) -> Path:
+        return self.folder / f"fold-{fold + 1}.safetensors"
 
     def store(self, index: int, case: Outlined) -> None:
         placed = {} if case.scan.affine is None else {"affine": case.scan.affine}
@@ -44,7 +48,7 @@ class Cache:
         """Write the image and mask channels as one float16 array, with some voxels of each label. Returns its shape."""
         image = plan.resampled(case.scan)
         masks = resample_classes(plan.orientation(case.scan).apply(case.masks), tuple(image.shape[1:]))
-        data = torch.cat([image.clamp_(-1e4, 1e4).half(), masks.half()]).numpy()
+        data = torch.cat([image.clamp_(-_LARGEST, _LARGEST).half(), masks.half()]).numpy()
         centres = []
         for label in range(1, len(plan.labels) + 1):
             marked = np.flatnonzero((masks.numpy() == label).any(0))

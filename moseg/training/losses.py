@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from core.app.products import long_product
+
 _DICE_WEIGHT = 0.5
 _SUREST = 60.0  # logits within this need no log-sum-exp, which takes several times as long
 
@@ -15,12 +17,12 @@ def observer_losses(logits: Tensor, targets: Tensor, outlined: Tensor, loss: str
     logits = logits.flatten(3).to(torch.float32, memory_format=torch.contiguous_format).clamp(-_SUREST, _SUREST)
     targets, odds = targets.flatten(3), logits.exp()
     all_odds = odds.sum(2, keepdim=True).add_(1)
-    matched = logits.transpose(0, 1).flatten(2) @ targets.flatten(2).mT
+    matched = long_product(logits.transpose(0, 1).flatten(2), targets.flatten(2).mT)
     losses = all_odds.log().mean(3).transpose(0, 1) - matched / logits.shape[3]
     if loss == "ce+dice":
         # Dice over the whole batch: a patch with an empty mask has none of its own.
         probabilities = odds / all_odds
-        overlap = (probabilities.permute(1, 2, 0, 3) @ targets.permute(0, 2, 3, 1)).sum(0)
+        overlap = long_product(probabilities.permute(1, 2, 0, 3), targets.permute(0, 2, 3, 1)).sum(0)
         total = probabilities.sum(3).permute(2, 0, 1) @ outlined + targets.sum((0, 3)).T.unsqueeze(1)
         losses = losses + _DICE_WEIGHT * (1 - (2 * overlap + 1) / (total + 1)).mean(0)
     return _filled(losses.clamp(min=0), outlined.unsqueeze(1))

@@ -1,4 +1,4 @@
-"""Batches of augmented patches from the cache."""
+"""Random patches from the cache, with their augmentation."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from monai.networks.layers import AffineTransform
 from torch import Tensor
 
 from moseg.portable.midline import body_centre
 from moseg.portable.plan import Plan
+from moseg.training.batches import Draw
 from moseg.training.cache import Cache
-from moseg.training.degradations import Degradations
+from moseg.training.degradations import degrade
 
-_ON_OBJECT = 0.5  # the share of patches that are sure to hold some of a label
+_ON_OBJECT = 0.5  # the fraction of patches that are sure to hold some of a label
 _ON_TWIN = 0.25  # with a one-sided structure, of patches that lie at its mirror image
+_SCATTER = 0.6  # of a patch's side: the range within which that voxel lies
 _REPEATS_TO_STRONG = 500  # times that the training has drawn each part of each structure
 
 
@@ -31,24 +32,17 @@ _MILD = Strength(warped=0.5, turn=0.3, zoom=0.15, contrast=0.15)
 _STRONG = Strength(warped=0.9, turn=0.8, zoom=0.3, contrast=0.25)
 
 
-class Batch(NamedTuple):
-    images: Tensor  # (n, inputs, *patch)
-    targets: Tensor  # (n, observers, labels, *patch), without the background
-    outlined: Tensor  # (n, observers): 1 where the observer outlined the patch's case
-
-
 class Patches:
-    def __init__(
-        self, cache: Cache, plan: Plan, cases: Sequence[int], outlined: np.ndarray, device: torch.device
-    ) -> None:
+    def __init__(self, cache: Cache, plan: Plan, cases: Sequence[int], outlined: np.ndarray) -> None:
         """`outlined (all cases, observers)` says which masks in the cache are there to be learnt."""
-        self.cache, self.plan, self.cases, self.device = cache, plan, np.array(cases), device
-        self.outlined, self.degradations = outlined, Degradations(plan)
-        self.shapes, self.size = cache.shapes(), (*plan.patch, 1)[:3]
+        self.cache = cache
+        self.plan = plan
+        self.cases = np.array(cases)
+        self.outlined = outlined
+        self.shapes = cache.shapes()
+        self.size = (*plan.patch, 1)[:3]
         self.one_sided = [axis for axis, _ in plan.sides]
         self.body_centres: dict[int, np.ndarray] = {}
-        self.labels = torch.arange(1, len(plan.labels) + 1, device=device).view(-1, *[1] * plan.dims)
-        self.warp = AffineTransform(normalized=True, align_corners=False, padding_mode="reflection")
 
     def strength(self, steps: int) -> Strength:
         """After so many steps."""
@@ -65,32 +59,26 @@ class Patches:
                 count += int(np.ceil(extent / self.size).prod())
         return max(count, 1)
 
-    def draw(self, count: int, random: np.random.Generator, augment: Strength | None) -> Batch:
-        plan, cases = self.plan, random.choice(self.cases, count)
-        crops, outlined = [self._crop(index, random) for index in cases.tolist()], self._tensor(self.outlined[cases])
+    def draw(self, count: int, random: np.random.Generator, augment: Strength | None) -> Draw:
+        plan = self.plan
+        cases = random.choice(self.cases, count)
+        crops = [self._crop(index, random) for index in cases.tolist()]
         # Mirroring would swap structures that differ only in their side, so only a lone label gets it.
         if augment and len(plan.labels) == 1:
             crops = [self._mirrored(crop, random) for crop in crops]
-        batch = torch.from_numpy(np.stack(crops)).to(self.device, non_blocking=self.device.type == "cuda").float()
-        batch = batch.view(count, -1, *plan.patch)
-        targets = (batch[:, plan.inputs :].unsqueeze(2) == self.labels).float()
-        images = batch[:, : plan.inputs]
+        stacked = torch.from_numpy(np.stack(crops)).view(count, -1, *plan.patch)
+        images = stacked[:, : plan.inputs].float()
+        classes = stacked[:, plan.inputs :].byte()
+        outlined = _floats(self.outlined[cases])
         if not augment:
-            return Batch(images, targets, outlined)
+            return Draw(images, classes, outlined)
 
-        if warped := int(count * augment.warped + random.random()):
-            both = torch.cat([images[:warped], targets[:warped].flatten(1, 2)], 1)
-            both = self.warp(both, self._tensor([self._matrix(random, augment) for _ in range(warped)]))
-            images[:warped], targets[:warped] = (
-                both[:, : plan.inputs],
-                both[:, plan.inputs :].view_as(targets[:warped]),
-            )
-        self.degradations.apply(images, random)
-        gain, shift = self._tensor(random.normal(size=(2, count, 1, *[1] * plan.dims)))
-        return Batch(images * (augment.contrast * gain).exp() + augment.contrast * shift, targets, outlined)
-
-    def _tensor(self, values: object) -> Tensor:
-        return torch.from_numpy(np.asarray(values, np.float32)).to(self.device, non_blocking=self.device.type == "cuda")
+        warps = [self._warp(random, augment) for _ in range(int(count * augment.warped + random.random()))]
+        noise = degrade(images, plan, random)
+        log_gain, shift = augment.contrast * random.normal(size=(2, count))
+        contrast = _floats([np.exp(log_gain), shift])
+        seed = int(random.integers(2**62))
+        return Draw(images, classes, outlined, _floats(warps) if warps else None, noise, contrast, seed)
 
     def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
         """The scan's channels, those that say where a voxel lies, and each observer's classes."""
@@ -116,7 +104,7 @@ class Patches:
         if kind >= _ON_OBJECT + (_ON_TWIN if self.one_sided else 0) or not len(marked := self.cache.centres(index)):
             return anywhere
         voxel = np.unravel_index(marked[random.integers(len(marked))], shape)
-        centre = voxel + (random.random(3) - 0.5) * 0.6 * (np.array(self.size) - 1)
+        centre = voxel + (random.random(3) - 0.5) * _SCATTER * (np.array(self.size) - 1)
         if kind >= _ON_OBJECT:
             axis = random.choice(self.one_sided)
             centre[axis] = 2 * self._body_centre(index)[axis] - centre[axis]
@@ -137,11 +125,15 @@ class Patches:
         crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis] and axis not in self.one_sided))
         return crop.swapaxes(1, 2) if square and transposed and not self.one_sided else crop
 
-    def _matrix(self, random: np.random.Generator, strength: Strength) -> np.ndarray:
+    def _warp(self, random: np.random.Generator, strength: Strength) -> np.ndarray:
         """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""
         dims, extent = self.plan.dims, np.multiply(self.plan.patch, self.plan.spacing)
         a, b = np.argsort(np.multiply(self.plan.spacing, 1 + 0.5 * random.random(dims)))[:2]
         angle, zoom = random.uniform(-1, 1, 2) * (strength.turn, strength.zoom)
         turn = np.eye(dims)
         turn[[a, a, b, b], [a, b, a, b]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)
-        return np.pad(np.exp(zoom) * turn * extent / extent[:, None], ((0, 0), (0, 1)))
+        return np.exp(zoom) * turn * extent / extent[:, None]
+
+
+def _floats(values: object) -> Tensor:
+    return torch.from_numpy(np.asarray(values, np.float32))

@@ -10,25 +10,48 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from core.app.device import choose_device, is_cpu_or_cuda
 from core.app.errors import InputError
-from core.app.torchrun import process_count, process_rank
+from core.app.torchrun import process_count, process_rank, processes_on_machine
 
 T = TypeVar("T")
+
+_LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader checks and prepares a large data set
+
+
+def _own_device(name: str) -> torch.device:
+    """Of one process among several."""
+    device = choose_device(name)
+    if not is_cpu_or_cuda(device):
+        if name != "auto":
+            raise InputError(f"Several processes cannot share training on {name}. Drop torchrun, or use --device cpu.")
+        return choose_device("cpu")
+    usable_gpus = 1 if ":" in name else torch.cuda.device_count()
+    if device.type == "cuda" and processes_on_machine() > usable_gpus:
+        raise InputError(
+            f"{processes_on_machine()} processes would share {usable_gpus} GPU on this machine. "
+            "Start one for each GPU with --nproc-per-node gpu, and leave out --device."
+        )
+    return device
 
 
 class Processes:
     """The leader alone reads the cases and writes the run folder, which every process must be able to see."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device, self.size, self.rank = device, process_count(), process_rank()
+    def __init__(self, device: str) -> None:
+        self.size = process_count()
+        self.rank = process_rank()
+        self.device = choose_device(device) if self.size == 1 else _own_device(device)
         self.owns_group = self.size > 1 and not dist.is_initialized()
 
     def __enter__(self) -> "Processes":
         if self.owns_group:
-            if on_gpu := self.device.type == "cuda":
+            on_gpu = self.device.type == "cuda"
+            if on_gpu:
                 torch.cuda.set_device(self.device)
-            # The others wait while the leader checks and prepares a large data set.
-            dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=timedelta(hours=6))
+            # Windows has no NCCL, and gloo serves GPUs too.
+            backend = "cpu:gloo,cuda:nccl" if on_gpu and dist.is_nccl_available() else "gloo"
+            dist.init_process_group(backend, timeout=_LONGEST_WAIT)
         return self
 
     def __exit__(self, *failure: object) -> None:

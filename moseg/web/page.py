@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from core.app.device import choose_device
 from core.app.errors import InputError
+from core.app.web.jobs import use_device
 from core.app.web.page import Page
 from core.app.web.server import launch
 from core.app.web.shelf import Shelf
@@ -20,7 +20,7 @@ from moseg.web.uploads import tables_in
 
 
 def serve(run: Path | None, data: Sequence[Path], output: Path | None, device: str, **server: Any) -> None:
-    choose_device(device)
+    use_device(device)
     if run is not None:
         open_run(run)
     if missing := [folder for folder in data if not folder.is_dir()]:

@@ -63,7 +63,7 @@ class RunsTab:
             "cases": cases,
             "runs": runs,
             "is_training": bool(training),
-            "curves": training and training.drawn,
+            "curves": training.pictures[0] if training and training.pictures else None,
             **choices,
         }
 
@@ -126,7 +126,7 @@ class RunsTab:
                     visit.say(f"{name} is trained.")
 
         visit.state.checked = ""
-        self.page.start(visit, _TRAINING, work, show, draw=data_address)
+        self.page.start(visit, _TRAINING, work, show, publish=lambda plots: list(map(data_address, plots)))
         visit.scroll_to = "training"
 
     def download(self, file: str, visit: Visit[Choices]) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from core.app.device import choose_device
 from core.app.errors import InputError, require_choice
 from core.app.files import Place, fresh_file, require_new_file
-from core.app.memory import keep_freed_memory
 from core.app.progress import Jobs, Listener, Progress, silent
 from mostyle.commands.inputs import look_alike
 from mostyle.io.pictures import flattened, read_picture
@@ -50,7 +49,6 @@ def finish(
         weights: not needed, since a print uses no network.
     """
     require_choice("The format", format, PRINT_FORMATS)
-    keep_freed_memory()
     order = _Order(size, dpi, crop, proof, format, device)
     if number is None and not isinstance(run, Run) and is_series(run):
         return _finish_series(Series(Path(run)), order, output, progress)

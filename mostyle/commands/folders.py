@@ -1,10 +1,10 @@
 """A folder of photos in one command."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from core.app.device import choose_device
 from core.app.errors import InputError
@@ -12,14 +12,14 @@ from core.app.files import Place, new_run_folder, require_new_file, visible_file
 from core.app.progress import Jobs, Listener, Progress, silent
 from core.app.records import RECORD
 from core.app.torchrun import process_count, process_rank
-from mostyle.commands.inputs import read_styles
+from mostyle.commands.inputs import Masks, read_styles
 from mostyle.commands.resources import load_networks
 from mostyle.commands.stylise import Recipe
 from mostyle.engine.workers import Workers
 from mostyle.io.pictures import RAW_SUFFIXES, SUFFIXES
 from mostyle.runs.run import Run, open_run
 from mostyle.runs.series import RESERVED_NAMES, begin_series
-from mostyle.settings import Settings
+from mostyle.settings import Options, Settings
 
 _NAMED_AT_MOST = 8
 _PHOTOS_AT_ONCE = 4  # each takes about half a gigabyte
@@ -41,20 +41,22 @@ def stylise_folder(
     styles: Place | Sequence[Place],
     *,
     output: Place | None = None,
+    protect: Masks | None = None,
+    confine: Mapping[int, Masks] | None = None,
     resume: bool = False,
     device: str = "auto",
     weights: Place | None = None,
     progress: Listener = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Batch:
     """`stylise` each photo of a folder into `output/<name>/`. A bad photo is reported, and the rest go on.
 
     With a `strength`, the result is a series, as from `like`. Under torchrun each process takes its share. With
     `resume`, the runs already in `output` are completed or skipped.
     """
-    protect, confine = options.pop("protect", None), options.pop("confine", None)
     settings = Settings(**options)
-    recipe = Recipe(read_styles(styles, settings, progress), settings, protect, confine or {}, None, device, weights)
+    paintings = read_styles(styles, settings, progress)
+    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, weights=weights)
     if settings.strength is not None:
         return paint_series(Path(photos), recipe, output, resume, progress)
     files = _checked_photos(Path(photos), recipe, output, resume, progress)

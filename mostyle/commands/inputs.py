@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageChops
 
-import assets
 from core.app.errors import InputError, require_range
 from core.app.files import Place, as_paths
-from core.app.memory import keep_freed_memory
 from core.app.progress import Listener
+from mostyle import bundled
 from mostyle.io.pictures import fitted_size, flattened, read_picture
 from mostyle.runs.sources import Sources
 from mostyle.settings import MAX_STYLES, MIN_SIDE, Settings
@@ -33,7 +32,6 @@ def read_styles(styles: Place | Sequence[Place], settings: Settings, progress: L
     require_range("The number of styles", len(paths), 1, MAX_STYLES)
     if settings.styles_only and len(paths) == 1:
         raise InputError("With --styles-only the styles compete with each other. Give at least two.")
-    keep_freed_memory()  # before a decoder starts its threads
     pictures = [read_visible(path, progress) for path in paths]
     for (first, a), (second, b) in combinations(zip(paths, pictures, strict=True), 2):
         if look_alike(a, b):
@@ -45,9 +43,9 @@ def _file_or_bundled(path: Path) -> Path:
     if path.is_file() or path.suffix or len(path.parts) > 1:
         return path
     name = re.sub(r"[\s-]+", "_", path.name.lower())
-    if name not in assets.STYLES:
-        raise InputError(f"{path} is no picture file. Give one, or a bundled painting: {', '.join(assets.STYLES)}.")
-    return assets.STYLES[name]
+    if name not in bundled.STYLES:
+        raise InputError(f"{path} is no picture file. Give one, or a bundled painting: {', '.join(bundled.STYLES)}.")
+    return bundled.STYLES[name]
 
 
 def read_visible(path: Path, progress: Listener, most: int | None = None) -> Image.Image:

@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from PIL import Image, ImageOps
 
-import assets
 from core.app.errors import InputError
 from core.app.files import Place, fresh_file, require_new_file
 from core.app.progress import Listener, Progress, counted, silent
+from mostyle import bundled
 from mostyle.commands.folders import pictures_in
 from mostyle.commands.inputs import read_photo, read_visible
 from mostyle.commands.resources import load_networks
@@ -41,7 +41,7 @@ def preview(
 
     A bad painting is reported, and the rest go on. A stop keeps the sheet so far.
     """
-    files = list(assets.STYLES.values()) if paintings is None else pictures_in(Path(paintings), progress)
+    files = list(bundled.STYLES.values()) if paintings is None else pictures_in(Path(paintings), progress)
     if len(files) > MAX_PREVIEWS:
         raise InputError(f"{paintings} holds {len(files)} pictures. Give a folder of at most {MAX_PREVIEWS}.")
     path = fresh_file(f"{Path(photo).stem[:100]}-preview", ".png") if output is None else Path(output)

@@ -4,14 +4,12 @@ from functools import lru_cache
 from math import prod
 from pathlib import Path
 
-import torch
-
 from core.app.device import choose_device
 from core.app.files import Place, require_room
-from core.app.memory import keep_freed_memory, require_memory
+from core.app.memory import require_memory
 from mostyle.engine.optimiser import Networks
 from mostyle.engine.tiles import MOST_PIXELS
-from mostyle.engine.workers import GPU_BATCH_PIXELS, worker_count
+from mostyle.engine.workers import bytes_per_pixel, worker_count
 from mostyle.features.network import Network
 from mostyle.features.thin import thin_layers
 from mostyle.features.vgg import vgg_layers
@@ -20,7 +18,6 @@ from mostyle.features.vgg import vgg_layers
 _FIXED = 3e8
 _IMAGE_PIXEL = 110  # each image, with Adam's two maps, before and after a round
 _SHARED_PIXEL = 130  # the photo, the paintings and the masks, at two sizes
-_NETWORK_PIXEL = 300  # times the size of the network's number type
 _FIXED_ON_DISK = 5e6
 _STORED_PIXEL = 78  # the images, and two checkpoints while one replaces the other
 
@@ -33,11 +30,7 @@ def load_networks(quality: str, weights: Place | None, device: str) -> Networks:
 
 @lru_cache(maxsize=1)
 def _thin(device: str) -> Network:
-    chosen = choose_device(device)
-    keep_freed_memory()
-    if chosen.type == "cuda":
-        torch.backends.cudnn.deterministic = True
-    return Network(thin_layers(), chosen, thin=True)
+    return Network(thin_layers(), choose_device(device), thin=True)
 
 
 @lru_cache(maxsize=1)
@@ -52,12 +45,9 @@ def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Net
     """
     device = networks.thin.device
     pixels = prod(size)
-    if device.type == "cpu":
-        in_network = min(pixels, MOST_PIXELS) * worker_count(device, p)
-    else:
-        in_network = min(pixels * p, GPU_BATCH_PIXELS)
+    in_network = min(pixels, MOST_PIXELS) * worker_count(device, p)  # a GPU takes more at once only if it has room
     needed = _FIXED + pixels * (_IMAGE_PIXEL * p + _SHARED_PIXEL)
-    needed += in_network * _NETWORK_PIXEL * networks.thin.dtype.itemsize
+    needed += in_network * bytes_per_pixel(device)
     job = f"{p} image{'s' * (p > 1)} of {size[0]} x {size[1]} pixels"
     require_memory(needed, job, "Lower --size or -p, and enlarge your choice with `mostyle finish`.", device)
     require_room(folder, copied + _FIXED_ON_DISK + _STORED_PIXEL * p * pixels)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from core.app.files import Place, filling
 from core.app.progress import Listener, silent
@@ -18,7 +18,7 @@ from mostyle.runs.run import Result, Run, open_run
 from mostyle.runs.sets import SetJob
 from mostyle.runs.sources import Sources
 from mostyle.runs.starting import starting
-from mostyle.settings import Settings
+from mostyle.settings import Options, Settings
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def stylise(
     device: str = "auto",
     weights: Place | None = None,
     progress: Listener = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Run:
     """Make p images that trade the photo against the styles.
 
@@ -100,7 +100,8 @@ def stylise(
         options: the fields of `Settings`.
     """
     settings = Settings(**options)
-    recipe = Recipe(read_styles(styles, settings, progress), settings, protect, confine or {}, None, device, weights)
+    paintings = read_styles(styles, settings, progress)
+    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, weights=weights)
     if resume and output is not None and Path(output, RECORD).exists():
         begun = open_run(output)
         recipe.continuing(begun).require_begun_in(begun, Path(photo))

@@ -67,7 +67,7 @@ def _shadows(colours: Tensor, photo: Tensor, painting: Tensor) -> Tensor:
 
 def recoloured(photo: Tensor, table: Tensor) -> Tensor:
     places = 2 * photo.permute(0, 2, 3, 1)[:, None] - 1
-    return F.grid_sample(table.to(photo), places, padding_mode="border", align_corners=True)[:, :, 0]
+    return F.grid_sample(table, places, padding_mode="border", align_corners=True)[:, :, 0]
 
 
 def _nearness(first: Tensor, second: Tensor, width: float) -> Tensor:

@@ -118,8 +118,10 @@ class Level:
         cells = cell_means(bordered(sampled(self.opacity))).mean(0, keepdim=True)
         variety = scene.tuning.variety * cell_means(bordered(sampled(marked))[:1])
         nearest_unit = nearest.match(photo.rows, cells, variety).distances().mean()
-        moment_units = moments.errors(photo.features, bordered(region * marked)) if moments else torch.empty(0)
-        moment_units = moment_units.clamp(min=_LEAST_ERROR)
+        moment_units = torch.empty(0)
+        if moments:
+            errors = moments.errors(photo.features, moments.regions(bordered(region * marked)))
+            moment_units = errors.clamp(min=_LEAST_ERROR)
         return Style(nearest, nearest_unit, moments, moment_units, region, region * marked)
 
     def _keys(self, opacity: Tensor, rows: Tensor) -> Tensor:

@@ -41,16 +41,20 @@ class View:
         territories = [reference.territories.get(style, 1) if divided else 1 for style in range(len(level.styles))]
         styles = list(zip(level.styles, territories, strict=True))
         self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]
-        self.marked = [cut(style.marked * territory) for style, territory in styles]
+        marked = [cut(style.marked * territory) for style, territory in styles]
+        self.variety = [self.tuning.variety * cell_means(own) for own in marked]
+        self.moment_regions = [
+            style.moments.regions(own) if style.moments and self.has_moments else {}
+            for style, own in zip(level.styles, marked, strict=True)
+        ]
         self.offsets = cell_means(cut(level.offsets))
         self.inviting = cell_means(cut(reference.inviting))
         self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
         self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
 
     def matches(self, seen: Seen, style: int) -> Matches:
-        variety = self.tuning.variety * cell_means(self.marked[style])
         queries = None if self.leader is None else seen.rows.lerp(self.leader, self.plain)
-        return self.level.styles[style].nearest.match(seen.rows, self.regions[style], variety, queries)
+        return self.level.styles[style].nearest.match(seen.rows, self.regions[style], self.variety[style], queries)
 
     def nearest_scale(self, style: int) -> Tensor:
         """Turns the matches' distances into their part of the distance from a painting."""
@@ -61,7 +65,7 @@ class View:
         own = self.level.styles[style]
         if own.moments is None or not self.has_moments:
             return torch.zeros(len(seen.rows), device=seen.rows.device)
-        errors = own.moments.errors(seen.features, self.marked[style]) / own.moment_units
+        errors = own.moments.errors(seen.features, self.moment_regions[style]) / own.moment_units
         return self.tuning.moments * (errors.mean(1) + _TINY).sqrt()
 
     def distances(self, images: Tensor) -> Tensor:

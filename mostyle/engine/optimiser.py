@@ -7,6 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from core.app.device import uploaded
+from core.app.errors import InputError
 from mostyle.engine.descent import Descent
 from mostyle.engine.level import Level, Shift
 from mostyle.engine.objective import Objective, View
@@ -31,6 +33,11 @@ class Networks:
 
     def of(self, stage: Stage) -> Network:
         return self.vgg if stage.vgg and self.vgg else self.thin
+
+
+def _require_finite(distances: Tensor) -> None:
+    if not distances.isfinite().all():
+        raise InputError("The distances became NaN. Check the --weights file, or try --device cpu.")
 
 
 class Optimiser:
@@ -70,7 +77,7 @@ class Optimiser:
         shifts = self._shifts(state.done)
         cover = tiles(stage.size, number)
         images, momentum, energy = (torch.empty_like(state.images) for _ in range(3))
-        distances = state.distances.clone()
+        measured = []
         for tile in cover:
             batches = []
             for group in state.groups(self.scene.settings.p):
@@ -84,8 +91,12 @@ class Optimiser:
                 tile.paste(descent.momentum, momentum, batch)
                 tile.paste(descent.energy, energy, batch)
                 if len(cover) == 1:
-                    distances[batch] = found.cpu()
+                    measured.append((batch, found))
                 self.tick(stage.work * len(batch) / len(cover))
+        distances = state.distances.clone()
+        for batch, found in measured:  # only now, since reading them waits for a GPU
+            distances[batch] = found.cpu()
+        _require_finite(distances)
         if state.movable is not None:
             images = state.images.lerp(images, state.movable)
         self._protect(images, state.mixes)
@@ -96,12 +107,13 @@ class Optimiser:
     ) -> tuple[list[int], Descent, Tensor]:
         """One round for one batch on one tile, and the batch's distances before it."""
         batch, views = task
-        weights = state.weights[batch].to(state.images)
-        content = state.distances[batch, 0].to(state.images)
-        strengths = state.places[batch].to(state.images)
+        device = state.images.device
+        weights = uploaded(state.weights[batch], device)
+        content = uploaded(state.distances[batch, 0], device)
+        strengths = uploaded(state.places[batch], device)
         objectives = [Objective(view, styles_in(state.mixes[batch[0]]), weights, content, strengths) for view in views]
         maps = (state.images, state.momentum, state.energy)
-        descent = Descent(*(tile.cut(one.expand_as(state.images))[batch] for one in maps))
+        descent = Descent(*(tile.gather(one.expand_as(state.images), batch) for one in maps))
         descent = descent.after_round(objectives, self.scene, stage, number)
         return batch, descent, torch.stack([objective.distances for objective in objectives]).mean(0)
 
@@ -110,7 +122,9 @@ class Optimiser:
         size = size_of(images)
         for group in by_mix(mixes):
             if (free := self.scene.free(mixes[group[0]], size)) is not None:
-                images[group] = self.scene.photo(size).lerp(images[group], free)
+                photo = self.scene.photo(size)[0]
+                for image in group:
+                    images[image] = photo.lerp(images[image], free[0])
 
     def enlarged(self, state: State, size: Size) -> Tensor:
         """The images at a larger size, with the photo's finer light and dark as far as each is still the photo."""
@@ -142,6 +156,7 @@ class Optimiser:
             )
             batches = self.workers.batches(group, size)
             distances[group] = torch.cat(list(self.workers.map(partial(measure, views), batches)))
+        _require_finite(distances)
         return distances
 
     def _levels_at(self, network: Network, size: Size, halves: bool) -> list[Level]:

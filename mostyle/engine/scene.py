@@ -172,7 +172,8 @@ class Scene:
     @cached_property
     def _colour_tables(self) -> list[Tensor]:
         photo = Palette.of(self.photo(self._survey_size), self.opacity(self._survey_size), self._plain_photo)
-        return [colour_table(photo, one, self.tuning, self._bareness(k)) for k, one in enumerate(self._palettes)]
+        tables = [colour_table(photo, one, self.tuning, self._bareness(k)) for k, one in enumerate(self._palettes)]
+        return [table.to(self.original) for table in tables]
 
     @cached_property
     def _faces(self) -> Tensor:

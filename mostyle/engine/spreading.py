@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import core
+from core.geometry.ranks import as_front
 from mostyle.engine.roles import by_mix
 from mostyle.engine.tuning import Tuning
 from mostyle.settings import Settings
@@ -46,7 +47,9 @@ class Spreading:
         points = torch.stack([distances[:, 0], (distances[:, 1:] * self.mixes).sum(1)], 1)
         pairs = torch.empty_like(points)
         for group in self.groups:
-            pairs[group] = self._pair_weights(group, _as_front(points[group]))
+            # Half-made images are measured roughly. One that looked dominated would get the weights of a front of its
+            # own, and would change places with its neighbours again and again.
+            pairs[group] = self._pair_weights(group, as_front(points[group]))
         wanted = self._joined(pairs, self._blends(distances[:, 1:]))
         drift = self.tuning.drift / (1 + done / self.tuning.settling)
         return weights.lerp(wanted, drift)
@@ -91,15 +94,6 @@ class Spreading:
         if self.settings.styles_only:
             return F.pad(blends, (1, 0))
         return torch.cat([pairs[:, :1], pairs[:, 1:] * blends], 1)
-
-
-def _as_front(points: Tensor) -> Tensor:
-    """Distances from the photo rising, and from the paintings falling.
-
-    Half-made images are measured roughly. One that looked dominated would get the weights of a front of its own,
-    and would change places with its neighbours again and again.
-    """
-    return torch.stack([points[:, 0].sort().values, points[:, 1].sort(descending=True).values], 1)
 
 
 def holding_weights(weights: Tensor, distances: Tensor, aims: Tensor, is_last_size: bool) -> Tensor:

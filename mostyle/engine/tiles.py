@@ -32,8 +32,12 @@ class Tile:
         rows, columns = (slice(span.start // shrunk, span.stop // shrunk) for span in self.outer)
         return maps[..., rows, columns]
 
+    def gather(self, maps: Tensor, images: list[int]) -> Tensor:
+        """A copy of `cut` for some of the images. Indexing by their list would make the host wait for a GPU."""
+        return torch.stack([self.cut(maps[image]) for image in images])
+
     def paste(self, pieces: Tensor, maps: Tensor, images: list[int]) -> None:
-        """Write back what `cut` gave for these images, without the margin."""
+        """Write back what `gather` gave for these images, without the margin."""
         rows, columns = (
             slice(own.start - outer.start, own.stop - outer.start)
             for own, outer in zip(self.own, self.outer, strict=True)

@@ -14,12 +14,16 @@ from typing import TypeVar
 
 import torch
 
+from core.app.device import fast_dtype
+from core.app.memory import free_memory
 from mostyle.engine.pixels import Size
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-GPU_BATCH_PIXELS = 1300 * 1300
+_NUMBERS_A_PIXEL = 300  # that the network and the losses hold during a step, by measured peaks
+_GPU_BATCH_PIXELS = 1300 * 1300  # this fills the largest cards
+_GPU_MEMORY_TAKEN = 0.5  # of what is free, by one batch
 _CPU_BATCH_PIXELS = 300 * 300  # larger batches fall out of the cache
 _LEAST_BATCH_PIXELS = 128 * 128  # smaller ones spend their time in Python, which threads cannot share
 
@@ -28,10 +32,19 @@ def worker_count(device: torch.device, images: int) -> int:
     return min(torch.get_num_threads(), images) if device.type == "cpu" else 1
 
 
+def bytes_per_pixel(device: torch.device) -> int:
+    """Of a batch, during a step."""
+    return _NUMBERS_A_PIXEL * fast_dtype(device).itemsize
+
+
+def _gpu_batch_pixels(device: torch.device) -> int:
+    return min(_GPU_BATCH_PIXELS, int(_GPU_MEMORY_TAKEN * free_memory(device) / bytes_per_pixel(device)))
+
+
 class Workers:
     def __init__(self, device: torch.device, images: int) -> None:
         self.count = worker_count(device, images)
-        self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else GPU_BATCH_PIXELS
+        self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else _gpu_batch_pixels(device)
 
     def map(self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None) -> Iterator[R]:
         """In order, and with gradients off. After an error or a stop, `ending` is set and running work is awaited."""

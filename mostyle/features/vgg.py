@@ -1,6 +1,8 @@
 """VGG16's pretrained layers: downloaded once, or read from the user's file."""
 
 import pickle
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -15,22 +17,21 @@ REPOSITORY = "timm/vgg16.tv_in1k"
 REVISION = "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
 _FILE = "model.safetensors"
 
-# For each convolution up to conv5_1: torchvision's index, its channels, and its typical deviation on pictures before
-# and after the ReLU.
-_CONVOLUTIONS = (
-    (0, 64, 0.7, 0.69),
-    (2, 64, 2.0, 1.56),
-    (5, 128, 3.6, 1.74),
-    (7, 128, 4.9, 2.45),
-    (10, 256, 7.4, 3.23),
-    (12, 256, 8.7, 3.26),
-    (14, 256, 9.4, 2.86),
-    (17, 512, 10.5, 2.70),
-    (19, 512, 9.2, 1.95),
-    (21, 512, 6.8, 1.07),
-    (24, 512, 4.2, 1.24),
-)
-NAMES = [f"features.{index}.{part}" for index, *_ in _CONVOLUTIONS for part in ("weight", "bias")]
+# Each convolution's typical deviation on pictures, before and after its ReLU, up to conv5_1
+_DEVIATIONS = (
+    (0.7, 0.69), (2.0, 1.56), (3.6, 1.74), (4.9, 2.45), (7.4, 3.23), (8.7, 3.26), (9.4, 2.86), (10.5, 2.70),
+    (9.2, 1.95), (6.8, 1.07), (4.2, 1.24),
+)  # fmt: skip
+
+
+@cache
+def _shapes() -> dict[str, torch.Size]:
+    """Of each kernel and its bias, by torchvision's name."""
+    from torchvision.models import vgg16
+
+    with torch.device("meta"):
+        parameters = vgg16(init_weights=False).features.named_parameters("features")
+    return {name: tensor.shape for name, tensor in islice(parameters, 2 * len(_DEVIATIONS))}
 
 
 def vgg_layers(path: Path | None = None) -> list[Layer]:
@@ -38,7 +39,8 @@ def vgg_layers(path: Path | None = None) -> list[Layer]:
     tensors = _read(path or _download())
     layers = []
     input_deviation = 1.0
-    for kernel, bias, (_, channels, before, after) in zip(tensors[::2], tensors[1::2], _CONVOLUTIONS, strict=True):
+    for kernel, bias, (before, after) in zip(tensors[::2], tensors[1::2], _DEVIATIONS, strict=True):
+        channels = len(kernel)
         metric = torch.eye(channels) * before / after / channels**0.5
         layers.append(Layer(kernel.float() * input_deviation / before, bias.float() / before, metric))
         input_deviation = before
@@ -49,13 +51,24 @@ def _read(path: Path) -> list[Tensor]:
     try:
         if path.suffix in (".pth", ".pt", ".bin"):
             stored = torch.load(path, map_location="cpu", weights_only=True)
-            tensors = [stored[name] for name in NAMES]
+            tensors = [stored[name] for name in _shapes()]
         else:
             with safe_open(path, "pt") as file:
-                tensors = [file.get_tensor(name) for name in NAMES]
-        if [len(kernel) for kernel in tensors[::2]] != [channels for _, channels, *_ in _CONVOLUTIONS]:
+                tensors = [file.get_tensor(name) for name in _shapes()]
+        if [tensor.shape for tensor in tensors] != list(_shapes().values()):
             raise KeyError("the layers have other sizes")
-    except (OSError, KeyError, TypeError, RuntimeError, EOFError, SafetensorError, pickle.UnpicklingError) as error:
+        if not all(tensor.isfinite().all() for tensor in tensors):
+            raise ValueError("some are NaN or infinite")
+    except (
+        OSError,
+        KeyError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        EOFError,
+        SafetensorError,
+        pickle.UnpicklingError,
+    ) as error:
         raise InputError(
             f"{path} does not hold VGG16's weights ({str(error).splitlines()[0] if str(error) else 'it is empty'}). "
             f"Give model.safetensors from https://huggingface.co/{REPOSITORY}, or torchvision's vgg16 .pth file."
@@ -79,7 +92,7 @@ def _download() -> Path:
         tensors = {}
         with hub.HfFileSystem(token=False).open(f"{REPOSITORY}@{REVISION}/{_FILE}", cache_type="none") as file:
             data_start = 8 + int.from_bytes(file.read(8), "little")  # a safetensors file opens with its header's length
-            for name in NAMES:
+            for name in _shapes():
                 start, end = listed[name].data_offsets
                 file.seek(data_start + start)
                 values = torch.frombuffer(bytearray(file.read(end - start)), dtype=torch.float32)

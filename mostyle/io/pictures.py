@@ -2,12 +2,12 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pi_heif import register_heif_opener
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from core.app.errors import InputError
@@ -16,7 +16,7 @@ from core.app.progress import Listener, Progress, silent
 from mostyle.io.colour_spaces import coded_space, to_srgb
 
 MAX_PIXELS = 250_000_000  # above the 200-megapixel phones
-FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "GIF", "BMP")
+_FORMATS = ("JPEG", "PNG", "AVIF", "WEBP", "TIFF", "GIF", "BMP")
 SUFFIXES = (
     ".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".tif", ".tiff", ".heic", ".heif", ".hif", ".avif",
     ".webp", ".gif", ".bmp",
@@ -31,15 +31,36 @@ _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")  # any but the two kinds tha
 _JPEG_END = b"\xff\xd9"
 _JPEG_FILL = (128, 128, 128)  # what the decoder puts where the data has run out
 
-register_heif_opener()
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS // 2)  # Pillow refuses at twice this
+
+class _PixelLimit:
+    """Pillow's limit is global, and below a phone's largest photos. It is raised only while a thread is reading."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._readers = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._readers:
+                self._before = Image.MAX_IMAGE_PIXELS
+                Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns at this, and refuses at twice as many
+            self._readers += 1
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._readers -= 1
+            if not self._readers:
+                Image.MAX_IMAGE_PIXELS = self._before
+
+
+_OWN_LIMIT = _PixelLimit()
 
 
 def read_picture(path: Path, most: int | None = None, progress: Listener = silent) -> Image.Image:
     """The first frame, upright, in 8-bit sRGB, at most `most` pixels a side. It is RGBA only if it has clear parts."""
     if path.suffix.lower() in RAW_SUFFIXES:
         raise InputError(f"{path} is a camera's RAW file, which mostyle does not read. Export it as JPEG or TIFF.")
-    with _named_errors(path), Image.open(path, formats=FORMATS) as opened:
+    with _named_errors(path), _OWN_LIMIT, Image.open(path, formats=_formats(path)) as opened:
         if opened.format in _SEQUENCES and (frames := getattr(opened, "n_frames", 1)) > 1:
             progress(Progress(f"{path} has {frames} frames. Only the first is used.", notice=True))
         space = coded_space(opened, path)
@@ -47,6 +68,17 @@ def read_picture(path: Path, most: int | None = None, progress: Listener = silen
         ImageOps.exif_transpose(picture, in_place=True)
         picture = to_srgb(picture, space)
         return picture if most is None else reduced(picture, most)
+
+
+def _formats(path: Path) -> tuple[str, ...]:
+    """HEIF's plug-in is loaded only for a file in its container, whatever that is called."""
+    with path.open("rb") as file:
+        if file.read(8)[4:] != b"ftyp":
+            return _FORMATS
+    from pi_heif import register_heif_opener
+
+    register_heif_opener()
+    return ("HEIF", *_FORMATS)
 
 
 @contextmanager

@@ -4,77 +4,97 @@ It asks for all of the painting's marks, in the painting's proportions: this is 
 The means are left to the nearest features.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
+from core.app.products import long_product
 from mostyle.features.descriptors import as_rows
 from mostyle.features.network import STRIDES, Features, Network
+
+_PIECES = (16, 8, 4, 2, 1)  # each is rounded to bfloat16 on its own, so the errors average out in their float32 sum
+_LEAST_PIECE = 8  # rows for each channel
+
+
+class Region(NamedTuple):
+    """How much each place of one layer counts."""
+
+    inside: Tensor  # (1, places, 1), in the network's number type
+    total: Tensor
 
 
 class Moments:
     """A painting's moments in some layers, within `region (n, 1, h, w)`. It may come as a batch of n pieces."""
 
     def __init__(self, network: Network, painting: Features, region: Tensor, layers: tuple[str, ...]) -> None:
-        self.metrics = {name: network.layers[name].metric for name in layers}
-        self.covariances: dict[str, Tensor] = {}
-        for name in layers:
-            rows, inside = (one.flatten(0, 1)[None] for one in (as_rows(painting[name]), _at_layer(region, name)))
-            self.covariances[name] = _covariance(rows, inside)
+        self.dtype = network.dtype
+        self.forms = {name: network.layers[name].metric @ network.layers[name].metric.T for name in layers}
+        self.covariances = {
+            name: _mean_and_covariance(as_rows(painting[name]).flatten(0, 1)[None], own)[1]
+            for name, own in self.regions(region).items()
+        }
 
-    def errors(self, features: Features, region: Tensor) -> Tensor:
-        """Squared errors `(n, layers)`, within `region (1, 1, h, w)`."""
-        errors = []
-        for name, metric in self.metrics.items():
-            difference = _covariance(as_rows(features[name]), _at_layer(region, name)) - self.covariances[name]
-            errors.append((metric.T @ difference @ metric).square().sum((1, 2)))
+    def regions(self, region: Tensor) -> dict[str, Region]:
+        """A map over the pixels, for each layer."""
+        pooled = {name: F.avg_pool2d(region, STRIDES[name]).reshape(1, -1, 1).to(self.dtype) for name in self.forms}
+        return {name: Region(inside, inside.sum(dtype=torch.float32).clamp(min=1)) for name, inside in pooled.items()}
+
+    def errors(self, features: Features, regions: dict[str, Region]) -> Tensor:
+        """Squared errors `(n, layers)`."""
+        errors = [
+            _Error.apply(as_rows(features[name]).contiguous(), regions[name], self.covariances[name], form)
+            for name, form in self.forms.items()
+        ]
         return torch.stack(errors, 1)
 
 
-def _at_layer(region: Tensor, name: str) -> Tensor:
-    return as_rows(F.avg_pool2d(region, STRIDES[name]) if STRIDES[name] > 1 else region)
+class _Error(torch.autograd.Function):
+    """The squared error of the covariance of rows `(n, places, c)`, in the metric whose square is `form`.
 
-
-def _covariance(rows: Tensor, inside: Tensor) -> Tensor:
-    inside = inside.to(rows.dtype)
-    count = inside.sum(dtype=torch.float32).clamp(min=1)
-    first, second = _Sums.apply(rows.contiguous(), inside)
-    mean = first / count
-    return second / count - mean[:, :, None] * mean[:, None]
-
-
-class _Sums(torch.autograd.Function):
-    """The weighted sums of rows `(n, count, c)` and of their products. By hand, the backward pass is one product."""
+    By hand, the backward pass is one product over the rows, and a GPU launches half as many kernels.
+    """
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.save_for_backward(rows, inside)
-        n, count, channels = rows.shape
-        weighted = rows * inside
-        if _as_convolution(rows):
-            gram = conv2d_weight(_as_map(rows[0]), (channels, channels, 1, 1), _as_map(weighted[0]))
-            return weighted.sum(1), gram.reshape(1, channels, channels)
-        # Each piece is rounded to bfloat16 on its own, so the errors average out in the float32 sum.
-        pieces = next(k for k in (16, 8, 4, 2, 1) if count % k == 0 and (k == 1 or count // k >= 8 * channels))
-        left = weighted.view(n * pieces, -1, channels)
-        right = rows.view(n * pieces, -1, channels)
-        first = (left.new_ones(len(left), 1, left.shape[1]) @ left).view(n, pieces, channels)
-        second = (left.mT @ right).view(n, pieces, channels, channels)
-        return first.sum(1, dtype=torch.float32), second.sum(1, dtype=torch.float32)
+    def forward(ctx: Any, rows: Tensor, region: Region, target: Tensor, form: Tensor) -> Tensor:
+        mean, covariance = _mean_and_covariance(rows, region)
+        difference = covariance.sub_(target)
+        half_slope = form @ difference @ form
+        ctx.save_for_backward(rows, *region, mean, half_slope)
+        return difference.mul_(half_slope).sum((1, 2))
 
     @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, None]:
-        rows, inside = ctx.saved_tensors
-        first = slopes[0].to(rows.dtype)
-        second = (slopes[1] + slopes[1].mT).to(rows.dtype)
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, None, None, None]:
+        rows, inside, total, mean, half_slope = ctx.saved_tensors
+        gain = half_slope * (4 * slopes[0] / total).view(-1, 1, 1)
+        offset = torch.baddbmm(mean, mean, gain, beta=0, alpha=-1).to(rows.dtype)
+        gain = gain.to(rows.dtype)
         if _as_convolution(rows):
-            gradient = F.conv2d(_as_map(rows[0]), second[0, :, :, None, None], first[0]).squeeze(3).mT
+            gradient = F.conv2d(_as_map(rows[0]), gain[0, :, :, None, None], offset[0, 0]).squeeze(3).mT
         else:
-            gradient = torch.baddbmm(first.unsqueeze(1), rows, second)
-        return gradient.mul_(inside), None
+            gradient = torch.baddbmm(offset, rows, gain)
+        return gradient.mul_(inside), None, None, None
+
+
+def _mean_and_covariance(rows: Tensor, region: Region) -> tuple[Tensor, Tensor]:
+    """`(n, 1, c)` and `(n, c, c)`, in float32."""
+    n, places, channels = rows.shape
+    weighted = rows * region.inside
+    if _as_convolution(rows):
+        first = weighted.sum(1, keepdim=True)
+        second = conv2d_weight(_as_map(rows[0]), (channels, channels, 1, 1), _as_map(weighted[0]))
+        second = second.reshape(1, channels, channels)
+    else:
+        pieces = next(k for k in _PIECES if places % k == 0 and (k == 1 or places // k >= _LEAST_PIECE * channels))
+        left = weighted.reshape(n * pieces, -1, channels)
+        right = rows.reshape(n * pieces, -1, channels)
+        ones = left.new_ones(len(left), 1, left.shape[1])
+        first = long_product(ones, left).view(n, pieces, 1, channels).sum(1, dtype=torch.float32)
+        second = long_product(left.mT, right).view(n, pieces, channels, channels).sum(1, dtype=torch.float32)
+    mean = first / region.total
+    return mean, (second / region.total).addcmul_(mean.mT, mean, value=-1)
 
 
 def _as_convolution(rows: Tensor) -> bool:

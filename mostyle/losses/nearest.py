@@ -12,7 +12,7 @@ from torch import Tensor
 from mostyle.losses.pull import Pull
 
 _SEARCH_LENGTH = 43  # principal components searched; the search adds five numbers, and 48 fill whole vector registers
-_CPU_SCORES, _GPU_SCORES = 2**20, 2**26  # computed at once; on a CPU they then stay in the cache
+_CPU_SCORES, _GPU_SCORES = 2**20, 2**25  # computed at once; on a CPU they then stay in the cache
 _LEAST_QUERIES = 32
 _SURVEYED = 512  # queries from which it is judged how far the image lacks each key
 _LEAST_VARIANCE = 0.05  # for a painting of one colour
@@ -66,7 +66,7 @@ class NearestFeatures:
         queries = torch.cat([queries, _minus_half_square(queries), queries.new_ones(len(queries), 2)], 1)
         surveyed = queries[:: len(queries) // _SURVEYED | 1]
         lacking = -(surveyed @ self.keys.T).amax(0)
-        return best_products(torch.cat([queries, variety], 1), torch.cat([self.keys, lacking[:, None]], 1))
+        return _best_products(torch.cat([queries, variety], 1), torch.cat([self.keys, lacking[:, None]], 1))
 
 
 def _minus_half_square(rows: Tensor) -> Tensor:
@@ -76,7 +76,7 @@ def _minus_half_square(rows: Tensor) -> Tensor:
     return torch.stack([rounded, (values - rounded).to(rows.dtype)], 1)
 
 
-def best_products(queries: Tensor, keys: Tensor) -> Tensor:
+def _best_products(queries: Tensor, keys: Tensor) -> Tensor:
     """For each query, the index of the key with which its product is largest."""
     on_cpu = queries.device.type == "cpu"
     count = max((_CPU_SCORES if on_cpu else _GPU_SCORES) // len(keys), _LEAST_QUERIES)

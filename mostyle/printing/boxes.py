@@ -5,12 +5,13 @@ from math import ceil, floor
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from core.app.device import uploaded
 from mostyle.engine.pixels import Size
 
 _REACH = 3  # source pixels that a bicubic sample needs on each side
+_SHARPNESS = -0.75  # the cubic kernel's one parameter
 
 
 class Box(NamedTuple):
@@ -64,14 +65,23 @@ def enlarged(source: Source, smaller: Size, size: Size, box: Box) -> Tensor:
     needed = Box(floor(left), floor(top), ceil(right), ceil(bottom)).widened(_REACH).within(smaller)
     piece = source(smaller, needed)
 
-    def places(start: float, end: float, count: int, length: int) -> Tensor:
-        centres = start + (torch.arange(count, dtype=torch.float64) + 0.5) * (end - start) / count
-        return (2 * centres / length - 1).to(piece)
+    rows = _bicubic(top - needed.top, bottom - needed.top, box.size[0], needed.size[0])
+    columns = _bicubic(left - needed.left, right - needed.left, box.size[1], needed.size[1])
+    return uploaded(rows, piece.device) @ (piece @ uploaded(columns, piece.device).T)
 
-    rows = places(top - needed.top, bottom - needed.top, box.size[0], needed.size[0])
-    columns = places(left - needed.left, right - needed.left, box.size[1], needed.size[1])
-    grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), 2)[None]
-    return F.grid_sample(piece, grid, mode="bicubic", padding_mode="border", align_corners=False)
+
+def _bicubic(start: float, end: float, count: int, length: int) -> Tensor:
+    """`(count, length)`: what each source pixel gives to each of `count` pixels from `start` to `end`.
+
+    This is torch's own kernel. Its `grid_sample` is slower, and cannot do it on Apple's GPUs.
+    """
+    centres = start + (torch.arange(count, dtype=torch.float64) + 0.5) * (end - start) / count - 0.5
+    taps = centres.floor().unsqueeze(1) + torch.arange(-1, 3)
+    distance = (taps - centres.unsqueeze(1)).abs()
+    near = ((_SHARPNESS + 2) * distance - (_SHARPNESS + 3)) * distance**2 + 1
+    far = _SHARPNESS * (distance - 1) * (distance - 2) ** 2
+    weights = near.where(distance <= 1, far).float()
+    return torch.zeros(count, length).scatter_add_(1, taps.long().clamp(0, length - 1), weights)
 
 
 def held(maps: Tensor) -> Source:

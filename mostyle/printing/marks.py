@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mostyle.engine.pixels import enlarge, luminance, size_of
-from mostyle.losses.nearest import best_products
+from mostyle.printing.index import Index
 
 PATCH = 12  # pixels of the enlarged image
 STRIDE = PATCH // 2  # with more overlap, the patches' marks average away
@@ -43,14 +43,14 @@ class Marks:
         examples = torch.cat([_examples(pieces, ratio, _EXAMPLES // len(paintings)) for pieces in paintings])
         smooth, lacking = examples.unbind(1)
         keys, self._contrasts = self._described(smooth)
-        self._keys = torch.cat([keys, -keys.square().sum(1, keepdim=True) / 2], 1)
+        self._index = Index(keys)
         self._details = lacking + smooth @ self._redrawing
 
     def detail(self, smooth: Tensor) -> Tensor:
         """The light and dark that an enlarged image `(1, 3, h, w)` lacks. It is whole from `STRIDE` pixels inside."""
         patches = F.unfold(luminance(smooth), PATCH, stride=STRIDE)[0].T
         queries, contrasts = self._described(patches)
-        chosen = best_products(F.pad(queries, (0, 1), value=1), self._keys)
+        chosen = self._index.nearest(queries)
         gains = (contrasts / self._contrasts[chosen]).clamp(max=_MOST_GAIN)
         details = (self._details[chosen] * gains - patches @ self._redrawing) * self._window
         return F.fold(details.T[None], size_of(smooth), PATCH, stride=STRIDE)

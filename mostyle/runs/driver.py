@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from core.app.memory import release_freed_memory
-from core.app.progress import Listener, Progress
+from core.app.progress import Listener, Pictures, Progress
 from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.state import State
 from mostyle.runs.checkpoint import save_state
@@ -29,7 +29,7 @@ class Pace:
         self.done = 0.0
         self._first: tuple[float, float] | None = None  # the first piece also pays for warming up, so it is not timed
 
-    def tick(self, work: float, detail: Callable | None = None) -> None:
+    def tick(self, work: float, pictures: Pictures | None = None) -> None:
         self.done += work
         now = time.monotonic()
         if work and self._first is None:
@@ -37,7 +37,7 @@ class Pace:
         left = None
         if self._first and self.done > self._first[1]:
             left = max(self.total - self.done, 0) * (now - self._first[0]) / (self.done - self._first[1])
-        self.listener(Progress(self.message, self.done / max(self.total, 1), left, self.folder, detail))
+        self.listener(Progress(self.message, self.done / max(self.total, 1), left, self.folder, pictures))
 
 
 class Driver:

@@ -1,11 +1,13 @@
 """A set's images, sheet, plot and record, written from the engine's state."""
 
+from contextlib import suppress
+
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from core.app.errors import InputError
+from core.app.files import FileInUseError, fresh_file
 from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.pixels import fitted, shrink, size_of
 from mostyle.engine.roles import ranked_strengths
@@ -40,7 +42,8 @@ class Outputs:
 
     def refresh_sheet(self, state: State) -> None:
         state = state.of_first(self.run.settings.p)
-        self._write_sheet(self.previews(state), self._results(state, state.distances))
+        with suppress(FileInUseError):
+            write_picture(self.run.sheet, self._sheet(self.previews(state), self._results(state, state.distances)))
 
     def write(self, state: State) -> None:
         """Everything. The record goes last, so that it never names what is not there."""
@@ -58,23 +61,26 @@ class Outputs:
             for result, picture in zip(run.results, self._pictures(images[order]), strict=True):
                 run.painted(result).parent.mkdir(exist_ok=True)
                 write_picture(run.painted(result), picture)
-        self._write_sheet(pictures, run.results)
+        self._write_last_sheet(self._sheet(pictures, run.results))
         if run.plot:
             write_picture(run.plot, plot_of(run, pictures)[0])
         run.save()
 
     def _results(self, state: State, distances: Tensor) -> list[Result]:
-        if not distances.isfinite().all():
-            raise InputError(
-                f"{self.run.folder}: the distances became NaN. Check the --weights file, or try --device cpu."
-            )
         strengths = ranked_strengths(distances[:, 0], state.mixes) if state.strengths is None else state.strengths
         columns = [one[_order(distances)].tolist() for one in (distances, state.weights, state.mixes, strengths)]
         return [Result(f"{number}.png", *row) for number, row in enumerate(zip(*columns, strict=True), 1)]
 
-    def _write_sheet(self, pictures: list[Image.Image], results: list[Result]) -> None:
+    def _write_last_sheet(self, sheet: Image.Image) -> None:
+        try:
+            write_picture(self.run.sheet, sheet)
+        except FileInUseError:
+            self.run.sheet_name = fresh_file(self.run.folder / "sheet", ".png").name
+            write_picture(self.run.sheet, sheet)
+
+    def _sheet(self, pictures: list[Image.Image], results: list[Result]) -> Image.Image:
         captions = [f"{number}  {self.run.label(result)}" for number, result in enumerate(results, 1)]
-        write_picture(self.run.sheet, contact_sheet([self.photo, *pictures], ["The photo", *captions]))
+        return contact_sheet([self.photo, *pictures], ["The photo", *captions])
 
 
 def plot_of(run: Run, pictures: list[Image.Image], compact: bool = False) -> tuple[Image.Image, np.ndarray]:

@@ -30,7 +30,7 @@ from mostyle.runs.run import Result, Run
 from mostyle.runs.sources import Sources
 from mostyle.runs.tensors import source_of, to_tensor
 
-_METHOD_VERSION = 1  # bands of another version would not match their neighbours
+_METHOD_VERSION = 2  # bands of another version would not match their neighbours
 _TILES_AT_ONCE = 8
 _WORKING_BYTES = 6e8  # the marks, and a tile on each core
 _PILLOW_PIXEL = 4  # bytes; PNG and JPEG are encoded from the whole picture
@@ -69,6 +69,7 @@ class PrintJob:
         held = 0 if format_of(path) == "TIFF" else _PILLOW_PIXEL * prod(shape[:2])
         remedy = "Write it as .tif, which takes less." if held else "Close other programs."
         require_memory(_WORKING_BYTES + held, f"A print of {shape[1]} x {shape[0]} pixels", remedy)
+        require_memory(_WORKING_BYTES, "A print", "Close other programs.", self.device)
         require_new_file(path, 0)
         folder = path.with_name(f"unfinished-print-{self._fingerprint()}")
         files = [folder / f"{number}.npy" for number in range(len(self.layout.bands))]

@@ -48,6 +48,7 @@ class Run:
     adjustments: list[str] = field(default_factory=list)  # the words of `mostyle adjust`, if that made this run
     references: list[Result] = field(default_factory=list)  # the set that adjusting began from; it lies in sources
     local: bool = False  # regions have strengths of their own, in `local_file`
+    sheet_name: str = "sheet.png"  # another only if a viewer held that one open at the end
     format_version: int = FORMAT_VERSION  # that of the record that was read
 
     @property
@@ -56,7 +57,7 @@ class Run:
 
     @property
     def sheet(self) -> Path:
-        return self.folder / "sheet.png"
+        return self.folder / Path(self.sheet_name).name
 
     @property
     def checkpoint(self) -> Path:

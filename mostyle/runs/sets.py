@@ -2,6 +2,7 @@
 
 import torch
 
+from core.app.device import repeatable_convolutions
 from core.app.progress import Listener
 from mostyle.engine.optimiser import Networks, Optimiser
 from mostyle.engine.roles import assign_mixes
@@ -40,7 +41,8 @@ class SetJob:
         outputs = Outputs(run, self.optimiser, self.photo)
         driver = Driver(self.optimiser, self._present_state(), run.checkpoint, self.pace)
         try:
-            outputs.write(driver.run(outputs.previews, outputs.refresh_sheet))
+            with repeatable_convolutions():
+                outputs.write(driver.run(outputs.previews, outputs.refresh_sheet))
         except KeyboardInterrupt:
             driver.save()
             outputs.write(driver.state)

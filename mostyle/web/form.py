@@ -5,11 +5,11 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-import assets
 from core.app.errors import InputError
 from core.app.progress import Listener, counted
 from core.app.web.scratch import address, is_upload, made_once, scratch_folder
 from core.app.web.visit import Visit, number
+from mostyle import bundled
 from mostyle.commands.preview import Previewer
 from mostyle.io.pictures import read_picture
 from mostyle.io.writing import write_picture
@@ -23,11 +23,11 @@ _LARGEST = 2048
 
 
 def photo_file(state: Choices) -> Path:
-    return assets.PHOTOS.get(state.photo) or Path(state.photo)
+    return bundled.PHOTOS.get(state.photo) or Path(state.photo)
 
 
 def painting_file(painting: str) -> Path:
-    return assets.STYLES.get(painting) or Path(painting)
+    return bundled.STYLES.get(painting) or Path(painting)
 
 
 def add(visit: Visit[Choices]) -> None:
@@ -50,7 +50,7 @@ def add(visit: Visit[Choices]) -> None:
 def toggle_painting(visit: Visit[Choices]) -> None:
     if visit.argument in visit.state.paintings:
         visit.state.paintings = [one for one in visit.state.paintings if one != visit.argument]
-    elif visit.argument in assets.STYLES:
+    elif visit.argument in bundled.STYLES:
         _choose(visit.state, visit.argument)
 
 
@@ -90,15 +90,15 @@ def drop_lost_uploads(visit: Visit[Choices]) -> None:
     """They last four hours, and no longer than the server."""
     state = visit.state
     before = state.photo, state.protect, state.paintings
-    state.photo = state.photo if state.photo in assets.PHOTOS or is_upload(state.photo) else ""
+    state.photo = state.photo if state.photo in bundled.PHOTOS or is_upload(state.photo) else ""
     state.protect = state.protect if is_upload(state.protect) else ""
-    state.paintings = [one for one in state.paintings if one in assets.STYLES or is_upload(one)]
+    state.paintings = [one for one in state.paintings if one in bundled.STYLES or is_upload(one)]
     if before != (state.photo, state.protect, state.paintings):
         visit.say("Your uploads have expired, or the page was restarted. Add them again; your sets are kept.")
 
 
 def on_offer(state: Choices) -> list[str]:
-    return list(dict.fromkeys([*assets.STYLES, *state.paintings]))
+    return list(dict.fromkeys([*bundled.STYLES, *state.paintings]))
 
 
 def try_paintings(photo: Path, paintings: list[str], device: str, progress: Listener) -> None:
@@ -138,9 +138,9 @@ def _example(photo: str, styles: list[str]) -> dict[str, str]:
     def write(path: Path) -> None:
         """The photo, with the paintings as a band beside it."""
         height, band = THUMBNAIL * 3 // 4, THUMBNAIL * 2 // 5
-        picture: Image.Image = ImageOps.fit(read_picture(assets.PHOTOS[photo]), (THUMBNAIL, height))
+        picture: Image.Image = ImageOps.fit(read_picture(bundled.PHOTOS[photo]), (THUMBNAIL, height))
         for k, style in enumerate(styles):
-            swatch = ImageOps.fit(read_picture(assets.STYLES[style]), (band, height // len(styles)))
+            swatch = ImageOps.fit(read_picture(bundled.STYLES[style]), (band, height // len(styles)))
             picture.paste(swatch, (THUMBNAIL - band, k * swatch.height))
         picture.save(path, quality=90)
 

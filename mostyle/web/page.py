@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-import assets
 import mostyle
 from core.app.errors import InputError
-from core.app.web.jobs import Job, on_worker
+from core.app.web.jobs import Job, on_worker, use_device
 from core.app.web.page import Page
 from core.app.web.scratch import gathered
 from core.app.web.server import launch
 from core.app.web.shelf import Shelf
 from core.app.web.visit import Visit, clipped
+from mostyle import bundled
 from mostyle.commands.resources import load_networks
 from mostyle.settings import PRINT_FORMATS, Settings
 from mostyle.views.captions import painting_names
@@ -30,6 +30,7 @@ _TRIALS = "trials"  # a kind of work, and its lane
 def serve(folders: Sequence[Path], output: Path | None, device: str, weights: Path | None, **server: Any) -> None:
     def build() -> MostylePage:
         shelf = Shelf(output or Path("mostyle-runs"), folders)
+        use_device(device)
         on_worker(lambda: load_networks(Settings().quality, weights, device))
         return MostylePage(shelf, device, weights)
 
@@ -51,7 +52,7 @@ class MostylePage(Page[Choices]):
     }
 
     def __init__(self, shelf: Shelf, device: str, weights: Path | None) -> None:
-        super().__init__(shelf, [one.parent for one in [*assets.PHOTOS.values(), *assets.STYLES.values()]])
+        super().__init__(shelf, [one.parent for one in [*bundled.PHOTOS.values(), *bundled.STYLES.values()]])
         self.engine: dict[str, Any] = {"device": device, "weights": weights}
 
     def actions(self) -> Mapping[str, Callable[[Visit[Choices]], None]]:
@@ -208,7 +209,7 @@ class MostylePage(Page[Choices]):
         if _TRIALS in visit.works:
             visit.works[_TRIALS].job.stop()
             del visit.works[_TRIALS]
-        self.start(visit, _SET, lambda progress: make(progress=progress, **self.engine), open_it, draw=previews)
+        self.start(visit, _SET, lambda progress: make(progress=progress, **self.engine), open_it, publish=previews)
         visit.scroll_to = "stage"
 
     def download_image(self, visit: Visit[Choices]) -> None:

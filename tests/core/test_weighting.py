@@ -178,3 +178,37 @@ def test_unknown_names_are_refused():
         core.make_weighting("hypervolume")
     with pytest.raises(TypeError, match="refrence"):
         core.make_weighting("hv", refrence=1)
+
+
+def test_pareto_mtl_solves_its_papers_toy_problem():
+    """Lin et al.'s concave front in 20 dimensions, which linear weights cannot cover: one member in each sector."""
+    torch.manual_seed(0)
+    points = (torch.rand(10, 20, dtype=torch.float64) - 0.5).requires_grad_()
+    centres = torch.tensor([[1], [-1]]) / 20**0.5
+    weighting, optimizer = core.ParetoMTL(stacked=True), torch.optim.SGD([points], 0.1)
+    for _ in range(500):
+        losses = 1 - (-(points.unsqueeze(1) - centres).square().sum(2)).exp()
+        optimizer.zero_grad()
+        weighting(losses, [points]).backward()
+        optimizer.step()
+    assert points.std(1).max() < 1e-3  # the Pareto set is the diagonal
+    assert (losses[:, 1].atan2(losses[:, 0]).rad2deg() / 10).round().tolist() == list(range(10))
+
+
+def test_hv_gives_every_sample_the_members_usual_order():
+    usual = torch.tensor([[1.0, 9], [4, 4], [9, 2]])
+    batch = torch.stack([usual, usual, usual.flip(0)])
+    ordered, unordered = core.HV(20), core.HV(20, keep_order=False)
+    torch.testing.assert_close(ordered.weights(batch), core.hv_weights(batch, 20))
+    ordered(batch), unordered(batch)
+    torch.testing.assert_close(ordered.weights(batch), core.hv_weights(usual, 20).expand(3, 3, 2))
+    torch.testing.assert_close(unordered.weights(batch), core.hv_weights(batch, 20))
+
+
+@pytest.mark.parametrize("method", core.METHODS)
+def test_the_members_losses_add_up_to_the_loss(method):
+    points, losses = problem(4, 2)
+    batch = torch.stack([losses(), 2 * losses()])
+    members = make(method).member_losses(batch, [points])
+    assert members.shape == (4,)
+    torch.testing.assert_close(members.sum(), make(method)(batch, [points]))

@@ -23,7 +23,7 @@ from moseg.networks.network import Network
 from moseg.planning.fingerprint import fingerprint
 from moseg.planning.planner import make_plan
 from moseg.settings import NETWORKS
-from moseg.training.degradations import Degradations
+from moseg.training.degradations import CHANCES, degrade
 from moseg.training.losses import observer_losses
 
 
@@ -76,7 +76,7 @@ def test_the_outputs_start_alike_and_on_the_background(flat_run, network):
 
 
 def test_a_loss_that_becomes_nan_is_named(make, monkeypatch):
-    monkeypatch.setattr("moseg.training.loop._RATE", 1e30)
+    monkeypatch.setattr("moseg.training.optimiser._RATE", 1e30)
     with pytest.raises(InputError, match="became NaN"):
         moseg.train(make.write_discs(Path("data"), 2, (24, 24)), steps=40)
 
@@ -225,13 +225,13 @@ def test_a_missing_outline_teaches_nothing():
     assert not torch.autograd.grad(losses[:, 2].sum(), logits)[0].any()
 
 
-@pytest.mark.parametrize("kind", range(4), ids=["blur", "low resolution", "gamma", "noise"])
-def test_each_degradation_changes_the_scan_and_moves_nothing(flat_run, kind):
+@pytest.mark.parametrize("kind", CHANCES)
+def test_each_degradation_changes_the_scan_and_moves_nothing(flat_run, kind, monkeypatch):
     blob = torch.from_numpy(np.exp(-((np.indices((48, 48)) - 23.5) ** 2).sum(0) / 18)).float()
     images = torch.stack([blob, blob]).repeat(30, 1, 1, 1)
-    degradations = Degradations(flat_run.plan)
-    degradations.chances = np.eye(4)[kind]
-    degradations.apply(images, np.random.default_rng(0))
+    monkeypatch.setattr("moseg.training.degradations.CHANCES", {kind: 1})
+    for patch, noise in degrade(images, flat_run.plan, np.random.default_rng(0)).items():
+        images[patch, :1] += noise
     assert (images[:, 0] - blob).abs().amax((1, 2)).median() > 0.02
     assert (images[:, 1] == blob).all()  # a side channel
     np.testing.assert_allclose(ndimage.center_of_mass(images[:, 0].mean(0).numpy() > 0.3), 23.5, atol=0.2)
@@ -248,9 +248,7 @@ def test_each_degradation_changes_the_scan_and_moves_nothing(flat_run, kind):
 def test_the_plan_follows_the_data(make, shape, spacing, offset, dims, first_stride):
     image, *masks = make.disc(0, shape)
     scan = Volume(image[None] + np.float32(offset), np.diag([*spacing, 1]))
-    plan = make_plan(
-        [fingerprint(Outlined("c", scan, np.stack(masks), np.ones(2, bool)), 1)], (1,), 5, 1, torch.device("cpu")
-    )
+    plan = make_plan([fingerprint(Outlined("c", scan, np.stack(masks), np.ones(2, bool)), 1)], (1,))
     assert (plan.dims, plan.strides[1], plan.windows[0] is not None) == (dims, first_stride, offset < 0)
     assert not np.any(np.mod(plan.patch, plan.multiple))
     assert dims == 3 or plan.working_shape(scan) == (64, 64, 4)

@@ -28,7 +28,8 @@ def test_moments_and_their_gradient(thin, n):
         return (thin.layers["1_2"].metric.T @ one.flatten(1)).cov(correction=0, aweights=weights.flatten())
 
     plain = torch.stack([(covariance(one, region) - covariance(painting[0], painted)).square().sum() for one in maps])
-    ours = Moments(thin, {"1_2": painting}, painted, ("1_2",)).errors({"1_2": maps}, region)[:, 0]
+    moments = Moments(thin, {"1_2": painting}, painted, ("1_2",))
+    ours = moments.errors({"1_2": maps}, moments.regions(region))[:, 0]
     torch.testing.assert_close(ours, plain, rtol=1e-3, atol=0)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), maps) for y in (ours, plain)), rtol=1e-2, atol=1e-6)
 

@@ -73,7 +73,7 @@ def test_the_best_quality_paints_with_the_users_weights(torchvisions):
 
 @pytest.mark.parametrize("layer", ["1_2", "2_2", "3_1", "3_3"])
 def test_the_thin_network_sees_distances_as_vgg_does(thin, vgg, layer):
-    assert assets.THIN_NETWORK.stat().st_size < 5e6
+    assert mostyle.bundled.THIN_NETWORK.stat().st_size < 5e6
     assert agreement(thin, vgg, layer) > 0.8
 
 

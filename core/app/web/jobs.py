@@ -8,31 +8,35 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from core.app.errors import InputError
+from PIL.Image import Image
+
+from core.app.device import choose_device, is_cpu_or_cuda
+from core.app.errors import InputError, out_of_memory
 from core.app.progress import Listener, Progress
 
 UNEXPECTED = "Something went wrong that should not have. Your earlier work is kept; the terminal has the details."
 _REDRAW = 3.0  # seconds between pictures; drawing takes cores from the work
-_WORKERS = ThreadPoolExecutor(2)
+_workers = ThreadPoolExecutor(2)
 _ENDING = Event()
+
+Publish = Callable[[list[Image]], list[str]]  # gives pictures addresses that the page can show
 
 
 class Job:
     """Once it is over, it has a `result`, or it was `stopped`, or it has an `error`."""
 
-    def __init__(self, work: Callable[[Listener], Any], draw: Callable[[Any], Any] = lambda detail: None) -> None:
-        """`draw` turns a progress event's detail into what the page shows of it."""
+    def __init__(self, work: Callable[[Listener], Any], publish: Publish | None = None) -> None:
         self.latest = Progress("Waiting for a turn")
         self.notices: list[str] = []
         self.folder: Path | None = None
-        self.drawn: Any = None
+        self.pictures: list[str] = []  # the addresses of the latest
         self.result: Any = None
         self.error: InputError | None = None
         self.stopped = False
-        self._draw = draw
+        self._publish = publish
         self._drawn_at = -_REDRAW
         self._stop = Event()
-        self.future: Future[None] = _WORKERS.submit(self._run, work)
+        self.future: Future[None] = _workers.submit(self._run, work)
 
     @property
     def is_stopping(self) -> bool:
@@ -51,8 +55,9 @@ class Job:
             self.latest = event
         if self._stop.is_set() or _ENDING.is_set():
             raise KeyboardInterrupt
-        if event.detail and time.monotonic() > self._drawn_at + _REDRAW:
-            self.drawn, self._drawn_at = self._draw(event.detail()), time.monotonic()
+        if event.pictures and self._publish and time.monotonic() > self._drawn_at + _REDRAW:
+            self.pictures = self._publish(event.pictures())
+            self._drawn_at = time.monotonic()
 
     def _run(self, work: Callable[[Listener], Any]) -> None:
         try:
@@ -62,17 +67,24 @@ class Job:
             self.stopped = True
         except InputError as error:
             self.error = error
-        except Exception:
+        except Exception as error:
             logging.getLogger(__name__).exception("A job failed")
-            self.error = InputError(UNEXPECTED)
+            self.error = out_of_memory(error) or InputError(UNEXPECTED)
+
+
+def use_device(name: str) -> None:
+    """Before the first job. Two run at once, unless the device can be used by only one thread."""
+    global _workers
+    if not is_cpu_or_cuda(choose_device(name)):
+        _workers = ThreadPoolExecutor(1)
 
 
 def on_worker(work: Callable[[], object]) -> None:
     """Each thread that computes gets OpenMP threads of its own, and with more of those than cores all run slower."""
-    _WORKERS.submit(work).result()
+    _workers.submit(work).result()
 
 
 def stop_all() -> None:
     """Stop every job, and wait until each has saved its work."""
     _ENDING.set()
-    _WORKERS.shutdown(cancel_futures=True)
+    _workers.shutdown(cancel_futures=True)

@@ -18,7 +18,7 @@ import jinja2
 
 from core.app.errors import InputError
 from core.app.progress import Listener
-from core.app.web.jobs import UNEXPECTED, Job
+from core.app.web.jobs import UNEXPECTED, Job, Publish
 from core.app.web.scratch import is_upload, offered
 from core.app.web.shelf import Shelf
 from core.app.web.visit import S, Visit, Work
@@ -69,14 +69,14 @@ class Page(Generic[S]):
         then: Callable[[Visit[S], Job], None],
         *,
         lane: str = MAIN,
-        draw: Callable[[Any], Any] = lambda detail: None,
+        publish: Publish | None = None,
     ) -> None:
         """In the main lane, work that is under way goes on, as after a double click. Elsewhere it gives way."""
         if lane in visit.works:
             if lane == MAIN:
                 return
             visit.works[lane].job.stop()
-        visit.works[lane] = Work(Job(work, draw), kind, then)
+        visit.works[lane] = Work(Job(work, publish), kind, then)
 
     def respond(self, request: dict[str, Any]) -> dict[str, Any]:
         """The browser's one call. It gets the page anew, and what has changed in the state."""

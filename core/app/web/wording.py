@@ -7,7 +7,11 @@ from pathlib import Path
 from core.app.web.scratch import scratch_root
 
 _COMMAND_LINE = re.compile(r"(?<![\w-])(--[a-z]|-[op]\b)|\b(mostyle|moseg) (finish|match|train|check)\b")
-_SHARED = {" or choose another place with -o": ""}
+_SHARED = {
+    " or choose another place with -o": "",
+    ", or use --device cpu": "",
+    "go on with --resume": "try again",
+}
 
 
 def for_the_page(message: str, glossary: Mapping[str, str], folders: Iterable[Path]) -> str:

@@ -5,7 +5,7 @@ import torch
 
 import core
 
-SHAPES = [(1, 2), (4, 1), (5, 2), (20, 2), (7, 3), (6, 4), (6, 5), (7, 6), (3, 9)]
+SHAPES = [(1, 2), (4, 1), (5, 2), (20, 2), (7, 3), (6, 4), (6, 5), (7, 6), (3, 9), (1, 5), (14, 4), (12, 9)]
 
 
 def sets(p, m, tied, count=6):
@@ -73,7 +73,7 @@ def test_weights_are_each_fronts_unit_gradient(p, m, tied):
 def test_chunks_change_nothing(monkeypatch):
     points = sets(8, 4, tied=False)
     whole = core.hv_weights(points, 2), core.uhv_weights(points, 2)
-    for module in ("core.columns", "core.volume"):
+    for module in ("core.geometry.columns", "core.geometry.slabs"):
         monkeypatch.setattr(f"{module}.at_once", lambda *_: 4)
     torch.testing.assert_close((core.hv_weights(points, 2), core.uhv_weights(points, 2)), whole)
 
@@ -140,3 +140,13 @@ def test_identical_members_part_reproducibly(m):
 def test_errors_say_what_was_expected(function, losses, reference, message):
     with pytest.raises((ValueError, TypeError), match=message):
         function(losses, reference)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize(("p", "m", "count"), [(9, 4, 40), (7, 7, 3), (16, 9, 1)])
+def test_subsets_and_slabs_agree(p, m, count, tied, monkeypatch):
+    points, results = sets(p, m, tied, count).float(), []
+    for by_subsets in (True, False):
+        monkeypatch.setattr("core.geometry.faces._by_subsets", lambda p, m, choice=by_subsets: choice)
+        results.append((core.hv_weights(points, 20), core.hypervolume(points, 2)))
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-5)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from core.geometry.columns import LEAST_VECTOR, at_once
+
 
 class Slabs(NamedTuple):
     """The s slabs of each of n sets."""
@@ -29,7 +31,8 @@ def cut(columns: Tensor, corner: Tensor) -> Slabs:
     """Slabs along every axis of `columns (axes, p, n)`, none of which lies beyond `corner (axes, 1, n)`."""
     axes, p, n = columns.shape
     device = columns.device
-    in_play, volume = columns.new_ones(p, 1, n, dtype=torch.bool), columns.new_ones(1, n)
+    in_play = columns.new_ones(p, 1, n, dtype=torch.bool)
+    volume = columns.new_ones(1, n)
     upper: list[Tensor] = []
     children = torch.full((1,), p + 1, device=device)
     for axis in range(axes):
@@ -45,3 +48,29 @@ def cut(columns: Tensor, corner: Tensor) -> Slabs:
         volume = (volume * widths).flatten(0, 1).index_select(0, chosen)
         children = place + 1
     return Slabs(in_play, volume, upper)
+
+
+def first_slab_faces(columns: Tensor, corner: Tensor, fronts: Tensor) -> Tensor:
+    """The faces normal to axis 0, `(p, n)`.
+
+    Within each slab of axes 2 and up, a face is a strip of axis 1, from the member to the lowest one ahead of it.
+    """
+    m, p, n = columns.shape
+    covers = (columns[0].unsqueeze(1) < columns[0]) & (fronts.unsqueeze(1) == fronts)
+    if m == 1:
+        return (~covers.any(0)).to(columns.dtype)
+    # floors[k, i] lifts member k out of member i's way, unless k is ahead of i.
+    floors = corner[1].where(~covers, -torch.inf)
+    if m == 2:
+        return (floors.maximum(columns[1].unsqueeze(1)).amin(0) - columns[1]).clamp(min=0)
+
+    slabs = cut(columns[2:], corner[2:])
+    total = torch.zeros_like(columns[0])
+    step = max(at_once(max(n, 1) * p, columns.device), LEAST_VECTOR)
+    for in_play, volume in zip(slabs.in_play.split(step, 1), slabs.volume.split(step), strict=True):
+        heights = columns[1].unsqueeze(1).where(in_play, corner[1])
+        lowest = floors[0].unsqueeze(1).maximum(heights[0])
+        for k in range(1, p):
+            lowest.clamp_(max=floors[k].unsqueeze(1).maximum(heights[k]))
+        total += lowest.sub_(heights).clamp_(min=0).mul_(volume).sum(1)
+    return total

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from core.columns import to_columns
+from core.geometry.columns import to_columns
 
 Vector = Tensor | Sequence[float] | float
 
@@ -13,9 +13,9 @@ Vector = Tensor | Sequence[float] | float
 def require(holds: Tensor, message: str) -> None:
     """Stop with `message` unless `holds` is true everywhere.
 
-    On CUDA and in compiled code the assertion is queued with the other work.
+    On a GPU and in compiled code the assertion is queued with the other work. Apple's GPUs have no such queue.
     """
-    if torch.compiler.is_compiling() or holds.device.type in ("cuda", "meta"):
+    if torch.compiler.is_compiling() or holds.device.type not in ("cpu", "mps"):
         torch._assert_async(holds.all(), message)
     elif not holds.all():
         raise ValueError(message)
@@ -40,18 +40,26 @@ def checked_set(losses: Tensor) -> Tensor:
 
 def per_objective(name: str, values: Vector, like: Tensor, shape: Sequence[int]) -> Tensor:
     """`values` on the device and in the type of `like`, expanded to `shape`. A lone number serves every objective."""
-    if not isinstance(values, Tensor):
-        values = torch.tensor(values, dtype=like.dtype)
-    found = tuple(values.shape)
+    given = values if isinstance(values, Tensor) else torch.tensor(values, dtype=like.dtype, device="cpu")
+    found = tuple(given.shape)
     fits = len(found) <= len(shape) and all(a == 1 or a == b for a, b in zip(found[::-1], shape[::-1], strict=False))
     if not fits or (found and found[-1] != shape[-1]):
         raise ValueError(
             f"expected {name} with {shape[-1]} values, one per objective, in a shape that broadcasts to "
             f"{tuple(shape)}; got shape {found}"
         )
-    require(values.detach().abs() < torch.inf, f"expected a finite {name}, got NaN or infinity")
-    # Only an upload may skip the wait: a download would be read before it has arrived.
-    return values.to(like.device, like.dtype, non_blocking=like.is_cuda).expand(*shape)
+    require(given.detach().abs() < torch.inf, f"expected a finite {name}, got NaN or infinity")
+    # Plain numbers are filled in on the device: a CUDA graph cannot replay a copy from a passing tensor of the host.
+    if isinstance(values, int | float):
+        return like.new_full((), values).expand(*shape)
+    if isinstance(values, list | tuple) and given.ndim == 1:
+        return torch.stack([like.new_full((), value) for value in values]).expand(*shape)
+    return given.to(like.dtype).to(like.device, non_blocking=can_skip_waiting(like.device)).expand(*shape)
+
+
+def can_skip_waiting(target: torch.device) -> bool:
+    """For a copy. A download would be read before it has arrived, and Apple's uploads may read freed memory."""
+    return target.type not in ("cpu", "mps")
 
 
 def checked_columns(losses: Tensor, reference: Vector) -> tuple[Tensor, Tensor]:

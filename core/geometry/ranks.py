@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
-from core.checks import checked_set
-from core.columns import in_chunks, refuse_past_limit, to_columns
+from core.geometry.checks import checked_set
+from core.geometry.columns import in_chunks, refuse_past_limit, to_columns
+
+_FEW_MEMBERS = 16  # up to here, p passes over the whole table are quicker than sorting it first
 
 
 def domination_ranks(losses: Tensor) -> Tensor:
@@ -17,6 +19,11 @@ def domination_ranks(losses: Tensor) -> Tensor:
         `(..., p)` integers.
     """
     return ranks_and_twins(to_columns(checked_set(losses)))[0].T.reshape(losses.shape[:-1]).long()
+
+
+def as_front(points: Tensor) -> Tensor:
+    """`(..., p, 2)` with the first losses rising and the second falling, so that no member dominates another."""
+    return torch.stack([points[..., 0].sort().values, points[..., 1].sort(descending=True).values], -1)
 
 
 def ranks_and_twins(columns: Tensor) -> Tensor:
@@ -35,7 +42,7 @@ def _compare(columns: Tensor) -> Tensor:
     dominated = no_better.float() - equal
 
     depth = torch.ones_like(dominated[0])
-    if p <= 16:  # each pass settles one more front
+    if p <= _FEW_MEMBERS:  # each pass settles one more front
         for _ in range(p - 1):
             depth = (dominated * depth).amax(1) + 1
     else:  # a member has more dominators than any of them has, so in this order they are ranked before it

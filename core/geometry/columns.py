@@ -7,6 +7,10 @@ from torch import Tensor
 
 MAX_CELLS_PER_SET = 2**29
 MAX_CELLS = 2**34
+LEAST_VECTOR = 32  # on a CPU, a last axis shorter than a few vector registers is slower than none
+
+_GPU_CELLS = 2**25  # at once: enough to fill a GPU, in a few hundred megabytes
+_CPU_CELLS = 2**21  # these stay in the cache
 
 
 def to_columns(points: Tensor) -> Tensor:
@@ -14,9 +18,9 @@ def to_columns(points: Tensor) -> Tensor:
     return points.reshape(-1, *points.shape[-2:]).permute(2, 1, 0).contiguous()
 
 
-def from_columns(columns: Tensor, like: Tensor) -> Tensor:
-    """`(m, p, n)` to the shape and type of `like`."""
-    return columns.permute(2, 1, 0).contiguous().view(like.shape).to(like.dtype)
+def from_columns(columns: Tensor, shape: torch.Size) -> Tensor:
+    """`(m, p, n)` to `(..., p, m)`."""
+    return columns.permute(2, 1, 0).contiguous().view(shape)
 
 
 def refuse_past_limit(columns: Tensor, cells_per_set: int) -> None:
@@ -34,12 +38,11 @@ def refuse_past_limit(columns: Tensor, cells_per_set: int) -> None:
 
 
 def at_once(cells_each: int, device: torch.device) -> int:
-    """How many to work on together: enough to fill a GPU, or few enough to stay in a CPU's cache."""
+    """How many to work on together: sets, or slabs."""
     if device.type != "cpu":
-        return max(1, 2**25 // cells_each)
-    # A last axis shorter than a few vector registers is slower than none.
-    count = 2**21 // cells_each
-    return count if count >= 32 else 1
+        return max(1, _GPU_CELLS // cells_each)
+    count = _CPU_CELLS // cells_each
+    return count if count >= LEAST_VECTOR else 1
 
 
 def in_chunks(work: Callable[..., Tensor], cells_per_set: int, *tensors: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
-"""Preferences: vectors of m non-negative shares that sum to 1."""
+"""Preferences: vectors of m non-negative numbers that sum to 1."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+
+from core.geometry.checks import can_skip_waiting
 
 _EVEN: dict[tuple[int, int], list[list[float]]] = {}  # torch.compile warns about functools.cache
 
@@ -34,7 +36,7 @@ def _spread(p: int, m: int) -> list[list[float]]:
             for j in range(m)
             if not any(point[j + 1 :])
         ]
-    candidates = [[share / parts for share in point] for point in lattice]
+    candidates = [[count / parts for count in point] for point in lattice]
     chosen = candidates if len(candidates) == p else [point for point in candidates if max(point) == 1][:p]
     candidates = [*candidates, centre]
     while len(chosen) < p:
@@ -54,8 +56,8 @@ def sample_preferences(
     if not concentration > 0:
         raise ValueError(f"expected a concentration above 0, got {concentration}")
     # torch.distributions takes no generator, and Apple GPUs have no gamma sampler.
-    drawn = torch._sample_dirichlet(torch.full(tuple(shape), float(concentration), dtype=torch.float64), generator)
-    return drawn.float().to(device)
+    concentrations = torch.full(tuple(shape), float(concentration), dtype=torch.float64, device="cpu")
+    return torch._sample_dirichlet(concentrations, generator).float().to(device)
 
 
 class Conditioned(nn.Module):
@@ -67,6 +69,7 @@ class Conditioned(nn.Module):
 
     def forward(self, inputs: Tensor, preference: Tensor) -> Tensor:
         """`inputs` is `(n, features, ...)`; `preference` is `(m,)` or `(n, m)`."""
-        shares = preference.to(inputs).expand(len(inputs), -1)
-        planes = shares.reshape(*shares.shape, *[1] * (inputs.ndim - 2)).expand(-1, -1, *inputs.shape[2:])
+        moved = preference.to(inputs.dtype).to(inputs.device, non_blocking=can_skip_waiting(inputs.device))
+        rows = moved.expand(len(inputs), -1)
+        planes = rows.reshape(*rows.shape, *[1] * (inputs.ndim - 2)).expand(-1, -1, *inputs.shape[2:])
         return self.network(torch.cat([inputs, planes], 1))
