@@ -5,7 +5,7 @@ python examples/with_torchjd.py
 
 import torch
 from torch import nn
-from torchjd.aggregation import UPGrad
+from torchjd.aggregation import PCGrad
 from torchjd.autojac import backward, jac_to_grad
 
 import core
@@ -16,7 +16,7 @@ targets = torch.cat([x.cos(), x.sin()], 1)
 network = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 5))
 optimizer = torch.optim.Adam(network.parameters(), 0.01)
 weighting = core.HV(reference=20)
-aggregator = UPGrad()
+aggregator = PCGrad()
 
 for _ in range(400):
     losses = (network(x).unsqueeze(2) - targets.unsqueeze(1)).square()  # (samples, 5 heads, 2 objectives)

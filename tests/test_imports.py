@@ -50,7 +50,8 @@ def test_the_functions_change_no_global_setting():
     python(
         "-c",
         "import ctypes, torch, SimpleITK, PIL.Image, assets, mostyle, moseg.commands.train\n"
-        "ctypes.CDLL = lambda name, real=ctypes.CDLL: type('', (), {'malloc_trim': print}) if name is None else real(name)\n"
+        "no_mallopt, real = type('', (), {'malloc_trim': print}), ctypes.CDLL\n"
+        "ctypes.CDLL = lambda name, *more, **most: real(name, *more, **most) if name else no_mallopt\n"
         "mostyle.stylise(assets.PHOTOS['cat'], 'starry_night', size=32, quality='draft', p=1)\n"
         "assert PIL.Image.MAX_IMAGE_PIXELS < 9e7 and not torch.backends.cudnn.deterministic\n"
         "assert SimpleITK.ProcessObject.GetGlobalWarningDisplay()",

@@ -93,6 +93,9 @@ def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]
 
 def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str, threads: int = 2) -> Iterator[R]:
     """`map` with progress, on a few threads and never further ahead, since each may hold a whole scan."""
+    if threads == 1:
+        yield from map(work, counted(items, listener, message))
+        return
     remaining = iter(items)
     with ThreadPoolExecutor(threads) as pool:
         running = [pool.submit(work, item) for item in islice(remaining, threads)]

@@ -54,6 +54,7 @@ def per_objective(name: str, values: Vector, like: Tensor, shape: Sequence[int])
         return like.new_full((), values).expand(*shape)
     if isinstance(values, list | tuple) and given.ndim == 1:
         return torch.stack([like.new_full((), value) for value in values]).expand(*shape)
+    given = given.cpu() if like.is_cpu else given  # before any change of type: Apple's GPUs have no float64
     return given.to(like.dtype).to(like.device, non_blocking=can_skip_waiting(like.device)).expand(*shape)
 
 
