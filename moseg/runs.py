@@ -125,7 +125,8 @@ class Run:
         return Network(self.plan, self.settings, self.p, len(self.observers))
 
     def network(self, fold: int, device: torch.device) -> Network:
-        network, path = self.new_network(), self.weights_file(fold)
+        network = self.new_network()
+        path = self.weights_file(fold)
         with reading(path):
             load_weights(network, read_tensors(path))
         return network.placed(device).eval().requires_grad_(False)
@@ -154,7 +155,8 @@ def open_run(folder: Place) -> Run:
 
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """Its networks get their input as they did: a plain z-score, and each header's geometry as it was read then."""
-    labels, colours = record["plan"]["labels"], []
+    labels = record["plan"]["labels"]
+    colours = []
     if labels[-1] > 2**16 - 1:  # they were colours, and the masks were written as 1, 2, ...
         colours = [[colour, label] for label, colour in enumerate(labels, 1)]
         labels = [label for _, label in colours]

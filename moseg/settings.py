@@ -12,8 +12,12 @@ OBJECTS = ("auto", "light", "dark")
 FORMATS = ("auto", "nifti", "nrrd", "slicer", "dicom-seg", "rtstruct")
 EXPORTS = ("onnx", "bundle")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-MAX_P, MAX_OBSERVERS, MAX_LABELS, MAX_VOXELS = 16, 8, 64, 2**30
-DEFAULT_P, DEMO_MINUTES = 5, 2.0
+MAX_P = 16
+MAX_OBSERVERS = 8
+MAX_LABELS = 64
+MAX_VOXELS = 2**30
+DEFAULT_P = 5
+DEMO_MINUTES = 2.0
 DEFAULT_MINUTES = {2: 10.0, 3: 30.0}  # by the network's dimensions, for each fold
 CONTINUED_TIME = 0.25  # of that, for a run that starts from another's weights
 

@@ -6,10 +6,18 @@ from typing import TypedDict
 from core.app.errors import InputError, require_choice, require_range
 
 METHODS = ("hv", "cosmos", "linear")
-MAX_STYLES, MAX_P, MIN_SIDE, MAX_SIZE = 8, 16, 16, 8192
-BETWEEN_P, MAX_PREVIEWS = 3, 50
-PRINT_SIZE, PRINT_DPI, PRINT_FORMATS = 3000, 300, ("png", "jpg", "tif")
-MAX_PRINT_PIXELS, MAX_PRINT_SIDE, MAX_DPI = 300_000_000, 30_000, 2400
+MAX_STYLES = 8
+MAX_P = 16
+MIN_SIDE = 16
+MAX_SIZE = 8192
+BETWEEN_P = 3
+MAX_PREVIEWS = 50
+PRINT_SIZE = 3000
+PRINT_DPI = 300
+PRINT_FORMATS = ("png", "jpg", "tif")
+MAX_PRINT_PIXELS = 300_000_000
+MAX_PRINT_SIDE = 30_000
+MAX_DPI = 2400
 QUALITIES = {"draft": 256, "standard": 512, "best": 512}  # each with its long side, unless the user gives one
 
 

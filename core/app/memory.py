@@ -26,8 +26,10 @@ def free_memory(device: "torch.device | None" = None) -> int:
 
 
 def _free_on_host() -> int:
-    process, container = psutil.Process(), Path("/sys/fs/cgroup/memory.max")
-    free, used = psutil.virtual_memory().available, process.memory_info()
+    process = psutil.Process()
+    container = Path("/sys/fs/cgroup/memory.max")
+    free = psutil.virtual_memory().available
+    used = process.memory_info()
     if container.exists() and (text := container.read_text().strip()).isdigit():
         free = min(free, int(text) - used.rss)
     if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
@@ -50,7 +52,9 @@ def keep_freed_memory() -> None:
     All threads share one heap, or each would keep its own blocks.
     """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        trim_threshold = -1
+        mmap_threshold = -3
+        arena_max = -8
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**27)
         libc.mallopt(trim_threshold, 2**30)

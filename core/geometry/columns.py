@@ -47,7 +47,8 @@ def at_once(cells_each: int, device: torch.device) -> int:
 
 def in_chunks(work: Callable[..., Tensor], cells_per_set: int, *tensors: Tensor) -> Tensor:
     """`work(*tensors)`, done on so many sets at a time that memory stays bounded."""
-    step, sets = at_once(cells_per_set, tensors[0].device), tensors[0].shape[-1]
+    step = at_once(cells_per_set, tensors[0].device)
+    sets = tensors[0].shape[-1]
     if step >= sets:
         return work(*tensors)
     # One result, filled in place: many small survivors would fragment the heap between the large temporaries.

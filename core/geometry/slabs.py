@@ -36,7 +36,9 @@ def cut(columns: Tensor, corner: Tensor) -> Slabs:
     upper: list[Tensor] = []
     children = torch.full((1,), p + 1, device=device)
     for axis in range(axes):
-        values, end, parents = columns[axis].unsqueeze(1), corner[axis], len(children)
+        values = columns[axis].unsqueeze(1)
+        end = corner[axis]
+        parents = len(children)
         edges = torch.cat([values.where(in_play, end).sort(0).values, end.expand(1, parents, n)])
         widths = edges.diff(dim=0, prepend=edges[:1])
         count = comb(p + axis + 1, axis + 1)

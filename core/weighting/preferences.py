@@ -27,7 +27,8 @@ def _spread(p: int, m: int) -> list[list[float]]:
     centre = [1 / m] * m
     if p == 1 or m == 1:
         return [centre] * p
-    parts, lattice = 0, [[0] * m]
+    parts = 0
+    lattice = [[0] * m]
     while len(lattice) < p:
         parts += 1
         lattice = [

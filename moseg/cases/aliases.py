@@ -49,7 +49,8 @@ def _is_plain(words: tuple[str, ...], plain: set[str]) -> bool:
 
 def _contains(name: tuple[str, ...], identifier: str) -> bool:
     """Whether a name holds the identifier or a telling part of it, in any order and without leading zeros."""
-    parts, joined = words_of(identifier), "".join(name)
+    parts = words_of(identifier)
+    joined = "".join(name)
     if len("".join(parts)) >= _SHORTEST_ID and "".join(parts) in joined:
         return True
     for part in parts:

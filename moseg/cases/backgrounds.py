@@ -30,7 +30,8 @@ def usual_background(files: Sequence[File], shade: str, remembered: int | None) 
         return None if BLACK in on_layers and WHITE not in on_layers else BLACK
     if not shown:
         return BLACK
-    darkest, lightest = shown[0], shown[-1]
+    darkest = shown[0]
+    lightest = shown[-1]
     if shade == "dark":
         return lightest if lightest != BLACK else NO_TONE
     if shade == "light":

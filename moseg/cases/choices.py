@@ -41,7 +41,8 @@ def unlike_lone_structures(observer: Observer) -> Iterator[str]:
     }
     names = sorted(by_name.keys() - _DEFAULT_NAMES, key=lambda name: (len(name), name))
     if others := [name for name in names if names[0] not in name]:
-        one, other = by_name[names[0]], by_name[others[0]]
+        one = by_name[names[0]]
+        other = by_name[others[0]]
         yield (
             f"{observer.name}: {one.file} holds {one.chosen[0]!r} but {other.file} holds {other.chosen[0]!r}. "
             "If they are the same structure, name each in the table as FILE#NAME."

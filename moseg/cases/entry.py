@@ -155,7 +155,8 @@ def _samples(masks: tuple[StoredMask, ...]) -> list[StoredMask]:
     marked = _marked(masks[0])
     for mask in masks[1:]:
         marked |= _marked(mask)
-    random, on_outlines = np.random.default_rng(0), np.flatnonzero(marked.T)
+    random = np.random.default_rng(0)
+    on_outlines = np.flatnonzero(marked.T)
     flat = random.integers(marked.size, size=ANYWHERE)
     flat = np.append(flat, random.choice(on_outlines, min(len(on_outlines), _ON_OUTLINES)))
     at = np.unravel_index(flat, marked.shape, order="F")
@@ -181,7 +182,8 @@ def _mismatches(files: tuple[MaskFile, ...], masks: tuple[StoredMask, ...], scan
 
 
 def _fits_better_turned(mask: StoredMask, placed: StoredMask) -> bool:
-    marked, target = _marked(mask), _marked(placed)
+    marked = _marked(mask)
+    target = _marked(placed)
     at = np.nonzero(target)
     total = max(int(marked.sum()) + len(at[0]), 1)
     views = [marked, marked.swapaxes(0, 1)] if marked.shape[0] == marked.shape[1] else [marked]

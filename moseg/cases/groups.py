@@ -17,7 +17,9 @@ def digest(scan: Volume) -> str:
 
 def group_cases(digests: Sequence[str], patients: Sequence[str | None]) -> tuple[list[int], list[list[int]]]:
     """A number for each case, shared by those of one patient or one scan; and the sets of cases with one scan."""
-    groups, by_scan, by_patient = DisjointSet(range(len(digests))), defaultdict(list), defaultdict(list)
+    groups = DisjointSet(range(len(digests)))
+    by_scan = defaultdict(list)
+    by_patient = defaultdict(list)
     for k, (scan, patient) in enumerate(zip(digests, patients, strict=True)):
         by_scan[scan].append(k)
         if patient:

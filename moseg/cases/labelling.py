@@ -23,7 +23,8 @@ def decide_labels(
     """Fills in each outline's cut and classes. `known` is a trained run's legend, if the cases are for scoring it."""
     observers = [Observer.of(name, k, entries) for k, name in enumerate(names)]
     outlines = [outline for observer in observers for outline in observer.outlines]
-    remarks, earlier = Remarks(), known or Legend()
+    remarks = Remarks()
+    earlier = known or Legend()
 
     crisp = {tone for outline in outlines if not outline.tones.ramp for tone in outline.tones.exact}
     for k, observer in enumerate(observers):

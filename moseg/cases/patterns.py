@@ -73,7 +73,10 @@ def _find(place: str) -> Found:
 
 
 def expand(pattern: str) -> Found:
-    wild, expression, seen, stars = "", "", set(), count()
+    wild = ""
+    expression = ""
+    seen = set()
+    stars = count()
     for k, part in enumerate(_PLACEHOLDER.split(pattern)):
         if k % 2:
             name = f"_{next(stars)}" if part == "*" else part[1:-1]
@@ -81,7 +84,8 @@ def expand(pattern: str) -> Found:
             expression += f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+)"
             seen.add(name)
         else:
-            wild, expression = wild + glob.escape(part), expression + re.escape(part)
+            wild = wild + glob.escape(part)
+            expression = expression + re.escape(part)
     paths = sorted(Path(path) for path in glob.glob(wild))  # noqa: PTH207 (Path.glob takes no absolute pattern)
     return [(match.groupdict(), path) for path in paths if (match := re.fullmatch(expression, path.as_posix()))]
 

@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from moseg.io.spreadsheet import write_table
 
-SHAPE, SPACING = (80, 80, 16), (1.2, 1.2, 3.5)
+SHAPE = (80, 80, 16)
+SPACING = (1.2, 1.2, 3.5)
 OBSERVERS = ("synthetic tight", "synthetic generous")
 
 

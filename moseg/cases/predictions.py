@@ -25,7 +25,8 @@ def with_predictions(cases: Cases, place: Path) -> Cases:
     if len(columns) > MAX_P:
         raise InputError(f"{place} has {len(columns)} masks for a case, and the limit is {MAX_P}. Give fewer.")
     outlined = [case for case in cases.cases if any(case.masks)]
-    names, notes = [case.name for case in outlined], list(cases.notes)
+    names = [case.name for case in outlined]
+    notes = list(cases.notes)
     found = [assign(column, [{"case": name} for name in names], names, notes) for column in columns.values()]
     if lacking := [name for k, name in enumerate(names) if not all(k in files for files in found)]:
         raise InputError(

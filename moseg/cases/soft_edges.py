@@ -39,7 +39,8 @@ def two_levels(shade: np.ndarray) -> tuple[float, float] | None:
 
 def two_colours(rgb: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The colours at level 0 and 1 of `rgb (3, x, y, z)`. None unless nearly every pixel is a mixture of them."""
-    dark, light = level < _PURE, level > 1 - _PURE
+    dark = level < _PURE
+    light = level > 1 - _PURE
     first, last = (np.median(rgb[:, part if part.any() else ~part], axis=1) for part in (dark, light))
     mixture = np.moveaxis(first + (last - first) * level[..., None], -1, 0)
     off_line = np.count_nonzero(np.abs(rgb - mixture).max(0) > _OFF_LINE)

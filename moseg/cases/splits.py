@@ -7,7 +7,8 @@ import numpy as np
 
 from core.app.errors import InputError
 
-_HELD_OUT, _MOST_HELD_OUT = 0.12, 100
+_HELD_OUT = 0.12
+_MOST_HELD_OUT = 100
 _CANDIDATES = 50  # patients among whom the next is chosen; more would take long in a large data set
 
 

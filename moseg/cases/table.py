@@ -17,7 +17,8 @@ def read_table(path: Path) -> Cases:
         file, structures = split_structures(cell, path.parent)
         return None if cell.casefold() in NOTHING else MaskFile(as_path(file, path.parent), structures)
 
-    cases, faults = [], []
+    cases = []
+    faults = []
     needed = [k for k in (columns.case, columns.patient, *columns.channels) if k is not None]
     for line, row in rows:
         if empty := [header[k] for k in needed if not row[k]] + ["image"] * (not columns.channels):

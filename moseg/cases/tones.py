@@ -12,7 +12,8 @@ from moseg.io.masks import StoredMask, packed, unpacked
 from moseg.settings import MAX_LABELS
 
 CLEAR = -1  # the code of transparent pixels
-BLACK, WHITE = 0x000000, 0xFFFFFF
+BLACK = 0x000000
+WHITE = 0xFFFFFF
 _GREY = 0x010101
 _FEW_LABELS = 8  # more than this must come in patches, or be sparse, not to be a scan's noise
 _DIM = 32  # a JPEG that is nowhere brighter held label numbers

@@ -71,7 +71,8 @@ class Dataset:
         scan = read_scan(entry.case.images)
         masks = np.zeros((len(self.observers), *scan.shape), np.uint8)
         read = [outline.read(scan) for outline in entry.outlines.values()]
-        raters, outlined = sum(k < self.ranks for k in entry.outlines), self.outlined(entry)
+        raters = sum(k < self.ranks for k in entry.outlines)
+        outlined = self.outlined(entry)
         masks[outlined] = sorted(read[:raters], key=np.count_nonzero) + read[raters:]
         return Outlined(entry.name, scan, masks, outlined)
 
@@ -94,7 +95,8 @@ def validate(
         anonymous: the columns are no persons.
         tool_masks: so many of the last columns are a program's masks, which are read as the observers' are.
     """
-    observers, people = cases.observers, len(cases.observers) - tool_masks
+    observers = cases.observers
+    people = len(cases.observers) - tool_masks
     raters = max(sum(map(bool, case.masks[:people])) for case in cases.cases)
     if not 1 <= (raters if anonymous else people) <= MAX_OBSERVERS:
         raise InputError(f"Found masks of {people} observers. Give from 1 to {MAX_OBSERVERS}, each in a column.")
@@ -102,7 +104,9 @@ def validate(
         each(lambda case: inspect(case, observers, reading.structures, require_fits), cases.cases, listener, "Checking")
     )
     names = stored_names(cases.cases, [found.identity for found in inspections], cautious=for_run_folder)
-    problems, notes, entries = name_problems(cases.cases), [], []
+    problems = name_problems(cases.cases)
+    notes = []
+    entries = []
     for name, found in zip(names, inspections, strict=True):
         problems += found.problems
         notes += [f"{name}: {note}" for note in found.notes]

@@ -104,7 +104,8 @@ def _inference(model: Model) -> dict[str, object]:
 
 
 def _metadata(model: Model) -> dict[str, object]:
-    run, plan = model.run, model.run.plan
+    run = model.run
+    plan = model.run.plan
     shape = [f"{step}*{letter}" for step, letter in zip(plan.multiple, "xyz", strict=False)]
     shared = {"type": "image", "dtype": "float32", "spatial_shape": shape, "is_patch_data": True}
     channels = [

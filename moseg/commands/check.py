@@ -42,11 +42,13 @@ def check(
     progress: Listener = silent,
 ) -> Checked:
     """Run the checks that `train` runs. `output` is an HTML file that shows where the observers differ most."""
-    cases, reading = find_cases(table, images=images, observers=observers), Reading(tuple(structures), object)
+    cases = find_cases(table, images=images, observers=observers)
+    reading = Reading(tuple(structures), object)
     if output is not None:
         require_new_file(Path(output), 5e6)
     dataset = validate(cases, reading, progress, anonymous=anonymous)
-    entries, worst = dataset.entries, []
+    entries = dataset.entries
+    worst = []
     audit = Audit(dataset.observers, dataset.legend.titles, by_model=False)
     shared = [entry for entry in entries if len(entry.outlines) > 1]
     agreements = []
@@ -60,7 +62,8 @@ def check(
         for k in np.argsort(agreements, stable=True):
             by_patient.setdefault(shared[k].group, k)
         least = list(by_patient.values())[:_LEAST_AGREED]
-        worst, named = [shared[k] for k in least], (f"{shared[k].name} (Dice {agreements[k]:.2f})" for k in least)
+        worst = [shared[k] for k in least]
+        named = (f"{shared[k].name} (Dice {agreements[k]:.2f})" for k in least)
         findings.append(f"They agree least on {', '.join(named)}.")
     if output is not None:
         from moseg.reporting.report import write_page

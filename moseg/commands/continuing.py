@@ -68,7 +68,8 @@ def with_parents_masks(case: Outlined, parent: Model, observers: tuple[int, ...]
     """Without something to learn from, the ways of observers who have no outline here would be forgotten."""
     if not observers:
         return case
-    maps, masks = parent(case.scan).maps, case.masks.copy()
+    maps = parent(case.scan).maps
+    masks = case.masks.copy()
     for j in observers:
         masks[j] = maps.classes(maps.positions[parent.ways.own_masks[j]])
     return replace(case, masks=masks)
@@ -76,7 +77,8 @@ def with_parents_masks(case: Outlined, parent: Model, observers: tuple[int, ...]
 
 def starting_network(run: Run, parent: Model) -> Network:
     """A known observer starts as their own output, and a new one as the observers' mean."""
-    network, ways = run.new_network(), parent.ways
+    network = run.new_network()
+    ways = parent.ways
     own = np.eye(parent.run.p)[ways.own_masks]
     if run.settings.anonymous:
         starts = own[np.linspace(0, len(own) - 1, len(run.observers)).round().astype(int)]

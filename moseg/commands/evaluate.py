@@ -60,7 +60,8 @@ def evaluate(
 
 
 def _evaluate_run(model: Model, cases: Cases, reading: Reading, output: Place | None, progress: Listener) -> Scores:
-    run, ways = model.run, model.ways
+    run = model.run
+    ways = model.ways
     cases = match_channels(cases if ways.anonymous else match_observers(cases, run.observers), run.channels)
     with new_run_folder(output, "moseg-scores") as folder:
         dataset = validate(
@@ -101,7 +102,8 @@ def _evaluate_masks(
     with new_run_folder(output, "moseg-scores") as folder:
         dataset = validate(together, reading, progress, anonymous=anonymous, tool_masks=p)
         dataset.require_sound()
-        observers, ways = dataset.observers[:-p], list(dataset.observers[-p:])
+        observers = dataset.observers[:-p]
+        ways = list(dataset.observers[-p:])
         scores = _new_scores(dataset, observers, ways, _in_order(len(observers), p), [], progress)
         for entry in counted(dataset.entries, progress, "Scoring"):
             both = dataset.load(entry)
@@ -128,7 +130,8 @@ def _new_scores(
         progress(Progress(f"Note: {note}", notice=True))
     outlined = np.array([dataset.outlined(entry)[: len(observers)] for entry in dataset.entries])
     direct = can_compare_directly(outlined, np.array([entry.group for entry in dataset.entries]))
-    audit, samples = Audit(observers, dataset.legend.titles, not direct), SAMPLES if dataset.may_be_shown else 0
+    audit = Audit(observers, dataset.legend.titles, not direct)
+    samples = SAMPLES if dataset.may_be_shown else 0
     return Scores(observers, dataset.legend.titles, ways, own_masks, audit, notes + dataset.storable_notes, samples)
 
 

@@ -53,7 +53,8 @@ def export(run: Place | Run, output: Place, format: str = "onnx") -> Path:
 def _write_onnx(path: Path, model: Model, ensemble: nn.Module) -> None:
     for file in (path, path.with_suffix(".json")):
         require_new_file(file, 1e8)
-    plan, description = model.run.plan, json.dumps(_description(model), indent=1)
+    plan = model.run.plan
+    description = json.dumps(_description(model), indent=1)
     sizes = {0: torch.export.Dim("batch")} | {
         axis: step * torch.export.Dim(name) if step > 1 else torch.export.Dim(name)
         for axis, (name, step) in enumerate(zip("xyz", plan.multiple, strict=False), 2)
@@ -96,7 +97,8 @@ def _remove_provenance(model: Any) -> None:
 
 
 def _description(model: Model) -> dict[str, object]:
-    run, plan = model.run, model.run.plan
+    run = model.run
+    plan = model.run.plan
     return {
         "steps": [
             "Arrange the scan as (batch, channels, *axes), each axis running towards the side named in `axes`. "

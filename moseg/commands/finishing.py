@@ -37,7 +37,10 @@ _MARGIN = 1.3  # on the time that scoring is expected to take
 
 class Finishing:
     def __init__(self, run: Run, cache: Cache, device: torch.device, progress: Listener) -> None:
-        self.run, self.cache, self.device, self.progress = run, cache, device, progress
+        self.run = run
+        self.cache = cache
+        self.device = device
+        self.progress = progress
         self.shapes = cache.shapes()
         self.held_out = [index for fold in run.validation for index in fold]
         self.by_model = not can_compare_directly(np.array(run.outlined), np.array(run.groups))
@@ -45,10 +48,12 @@ class Finishing:
     def seconds_needed(self, network: Network) -> float:
         """From doing a little of each part with a network that is still in training."""
         ways = ways_of(self.run, [network])
-        scores, timed = self._new_scores(ways, samples=0), 0
+        scores = self._new_scores(ways, samples=0)
+        timed = 0
         inferring = scoring = 0.0
         for index in self.held_out:
-            start, case = time.monotonic(), self.cache.load(index)
+            start = time.monotonic()
+            case = self.cache.load(index)
             maps, _ = self._examined(case, network, ways, 0)
             middle = time.monotonic()
             scores.add(case, Answer.of_run(maps), 0)
@@ -93,7 +98,8 @@ class Finishing:
 
     def _calibrate_and_score(self, networks: list[Network], ways: Ways, scores: Scores) -> None:
         """The outputs wait for their calibration compressed, which takes little room, since most of them are 0."""
-        run, waiting = self.run, []
+        run = self.run
+        waiting = []
         evidence: list[Evidence] = []
         for network, cases in zip(networks, run.validation, strict=True):
             for index in cases:
@@ -128,7 +134,8 @@ class Finishing:
 
     def _audited(self) -> list[int]:
         """The training cases that the audit sees beside the held-out ones."""
-        run, held_out = self.run, set(self.held_out)
+        run = self.run
+        held_out = set(self.held_out)
         if run.settings.anonymous or len(run.observers) == 1:
             return []
         learnt = [index for index in self._patients_in_turn() if index not in held_out]

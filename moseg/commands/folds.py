@@ -26,15 +26,20 @@ _LEAST_TRAINING = 0.25  # of the time goes to training, however long everything 
 class Folds:
     def __init__(self, run: Run, processes: Processes, started: float, progress: Listener) -> None:
         """`started` is when the command began, on the monotonic clock."""
-        self.run, self.processes, self.progress = run, processes, progress
+        self.run = run
+        self.processes = processes
+        self.progress = progress
         self.cache = Cache(run.folder / CACHE)
         settings = run.settings
         self.finishing = Finishing(run, self.cache, processes.device, progress)
         self.allowed = settings.folds * settings.seconds_a_fold(run.plan.dims, run.continued)
-        self.deadline, self.reserve, self.measured = started + self.allowed, _REPORT_SECONDS, False
+        self.deadline = started + self.allowed
+        self.reserve = _REPORT_SECONDS
+        self.measured = False
 
     def complete(self) -> None:
-        run, folds = self.run, self.run.settings.folds
+        run = self.run
+        folds = self.run.settings.folds
         for fold in (unfinished := range(len(run.histories), folds)):
             trainer = Trainer(run, fold, self.cache, self.processes)
             if fold == unfinished[0]:  # a resumed run has only the rest of its time
@@ -58,13 +63,15 @@ class Folds:
             if not self.measured and trainer.history.fraction > _MEASURED_FROM:
                 self._measure_reserve(trainer)
             # Time left is divided anew at each step, so that the schedule ends on time whatever else happens.
-            now, left = time.monotonic(), 1 - trainer.history.fraction
+            now = time.monotonic()
+            left = 1 - trainer.history.fraction
             folds_left = self.run.settings.folds - trainer.fold - 1 + left
             seconds_a_fold = max(
                 (self.deadline - self.reserve - last) / max(folds_left, 1e-9),
                 _LEAST_TRAINING * self.allowed / self.run.settings.folds,
             )
-            passed, last = now - last, now
+            passed = now - last
+            last = now
             return trainer.history.fraction + passed / seconds_a_fold
 
         return fraction
@@ -75,7 +82,8 @@ class Folds:
         self.measured = True
 
     def _report(self, trainer: Trainer, grew: bool) -> None:
-        run, folds = self.run, self.run.settings.folds
+        run = self.run
+        folds = self.run.settings.folds
         done = (trainer.fold + trainer.history.fraction) / folds
         left = self.deadline - time.monotonic()
         if run.settings.steps:

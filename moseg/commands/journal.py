@@ -27,7 +27,8 @@ class Journal:
     """One line of JSON for the job, then one for each case, written just before the case's folder appears."""
 
     def __init__(self, folder: Path, job: dict[str, object], cases: Sequence[str]) -> None:
-        self.folder, self.path = folder, folder / JOURNAL
+        self.folder = folder
+        self.path = folder / JOURNAL
         self.head = {"format_version": _FORMAT_VERSION, "job": job, "cases": list(cases)}
         self.wanted = list(cases)
         self.done: dict[str, Done] = {}

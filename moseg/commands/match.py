@@ -45,7 +45,8 @@ class Match:
     def finding(self) -> str:
         if self.doubt:
             return f"{self.name}: cannot tell. {self.doubt}"
-        position, (first, last) = self.position, self.ends
+        position = self.position
+        first, last = self.ends
         line = f"{self.name}: at {position:z.2f}, from {first} (0) to {last} (1), by {position.cases} outlines."
         if self.is_beyond:
             return f"{line} That is beyond the range."
@@ -120,7 +121,8 @@ def place_people(model: Model, cases: Cases, reading: Reading, progress: Listene
 
 def _line(model: Model) -> tuple[list[int], tuple[str, str]]:
     """The outputs along which outlines are placed, and the names of its ends."""
-    ways, run = model.ways, model.run
+    ways = model.ways
+    run = model.run
     described = ways.describe_all()
     if ways.is_line:
         return list(range(run.p)), (described[0], described[-1])
@@ -133,10 +135,12 @@ def _mean_dice(mask: np.ndarray, outline: np.ndarray, maps: Maps) -> float:
 
 
 def _match(name: str, compared: list[_Compared], ends: tuple[str, str], model: Model) -> Match:
-    groups, placings = [one.group for one in compared], [one.placing for one in compared]
+    groups = [one.group for one in compared]
+    placings = [one.placing for one in compared]
     position = estimate(lambda weights: positions(placings, weights), groups)
     dices = np.array([one.dices for one in compared])
-    best, usual = float(dices.mean(0).max()), model.decoding.calibration.usual_shortfall
+    best = float(dices.mean(0).max())
+    usual = model.decoding.calibration.usual_shortfall
     doubt = ""
     if 1 - best > (_UNLIKE[0] * usual + _UNLIKE[1] if model.run.calibration else _UNLIKE_UNCALIBRATED):
         doubt = f"No mask fits these outlines (Dice {best:.2f} at best). Check that they are of the run's structure."

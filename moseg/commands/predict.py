@@ -67,7 +67,8 @@ def predict(
     choice = at if observer is None else observer
     ways = _ways_written(model, at, observer)
     found = find_scans(inputs, model.run.channels, images)
-    cases, names = found.cases, [case.name for case in found.cases]
+    cases = found.cases
+    names = [case.name for case in found.cases]
     if not cases:
         raise InputError("There is nothing to predict. Give at least one scan.")
     if resume and output is not None and _is_finished(Path(output), names):
@@ -146,7 +147,8 @@ def _check(case: Case, model: Model, formats: Sequence[str], journal: Journal, k
         return _Checked(case, refusal=f"{case.name}: {error}")
     except InputError as error:
         return _Checked(case, problem=f"{case.name}: {error}")
-    place, done = journal.folder / case.name, journal.done.get(case.name)
+    place = journal.folder / case.name
+    done = journal.done.get(case.name)
     if case.name in (VOLUMES, REVIEW) or (place.exists() and (done is None or done.scan != _scan_digest(scan))):
         return _Checked(
             case, problem=f"{place} is taken by other results than this scan's. Choose a new folder with -o."

@@ -36,7 +36,8 @@ def prepare_run(
     synthetic: bool,
     parent: Model | None,
 ) -> Run:
-    entries, m = dataset.entries, len(dataset.observers)
+    entries = dataset.entries
+    m = len(dataset.observers)
     p = 1 if m == 1 else settings.p or max(parent.run.p if parent and parent.run.p > 1 else DEFAULT_P, m)
     groups = [entry.group for entry in entries]
     outlined = np.array([dataset.outlined(entry) for entry in entries])
@@ -103,7 +104,8 @@ def prepare_run(
 
 
 def _with_sides(plan: Plan, cache: Cache, prints: list[Fingerprint], progress: Listener) -> Plan:
-    shapes, marked = cache.shapes(), [index for index, one in enumerate(prints) if one.thickness]
+    shapes = cache.shapes()
+    marked = [index for index, one in enumerate(prints) if one.thickness]
     asked = marked[:: len(marked) // (CASES_ASKED + 1) + 1]
 
     def place(index: int) -> list[Placement]:

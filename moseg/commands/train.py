@@ -54,7 +54,8 @@ def train(
         options: the fields of `Settings`.
     """
     started = time.monotonic() if started is None else started
-    settings, reading = Settings(**options), Reading(tuple(structures), object)
+    settings = Settings(**options)
+    reading = Reading(tuple(structures), object)
     demo = table is None and not images and not observers
     if demo and from_run is not None:
         raise InputError("Name the cases to continue with. An interrupted run goes on with --resume instead.")
@@ -66,7 +67,8 @@ def train(
     # The new cases may well be unlike the old: that is a reason to continue.
     parent = None if from_run is None else Model(from_run, str(processes.device), insist=True)
     if parent:
-        settings, reading = inherited_settings(parent.run, options), reading.or_as_in(parent.run.reading)
+        settings = inherited_settings(parent.run, options)
+        reading = reading.or_as_in(parent.run.reading)
 
     def prepare_from(cases: Cases, folder: Path) -> Path:
         if parent:
@@ -113,7 +115,8 @@ def resume(
     stopped before it had read its cases, it starts again from them.
     """
     started = time.monotonic() if started is None else started
-    folder, has_cases = Path(run), table is not None or bool(images) or bool(observers)
+    folder = Path(run)
+    has_cases = table is not None or bool(images) or bool(observers)
     if _is_unstarted(folder):
         if not has_cases:
             raise InputError(f'{folder} was stopped before its training began. Repeat the first command: -o "{folder}"')
@@ -194,7 +197,8 @@ def _require_same_cases(run: Run, cases: Cases, progress: Listener) -> None:
     cases, legend = (aligned(cases, run), run.legend) if run.continued else (cases, None)
     dataset = validate(cases, run.reading, progress, legend=legend, anonymous=run.settings.anonymous)
     dataset.require_sound()
-    entries, cache = dataset.entries, Cache(run.folder / CACHE)
+    entries = dataset.entries
+    cache = Cache(run.folder / CACHE)
     same = dataset.observers == run.observers and tuple(entry.group for entry in entries) == run.groups
     if same and run.finished:  # it has no masks to compare any more
         same = all(run.has_seen_scan(entry.digest) for entry in entries)

@@ -117,7 +117,8 @@ def differences(
 def _distance(new: Tensor, known: Tensor) -> float:
     """The root mean square of what the training scans' own variation cannot explain, by ridge regression."""
     mean = known.double().mean(0)
-    offset, variation = new - mean, (known - mean) / len(known) ** 0.5
+    offset = new - mean
+    variation = (known - mean) / len(known) ** 0.5
     ridge = _KNOWN_VARIATION**2 * len(mean) * torch.eye(len(known))
     along = variation @ offset
     explained = along @ torch.linalg.solve(variation @ variation.T + ridge, along)
@@ -130,7 +131,8 @@ def _ordinary_changes(plan: Plan, image: Tensor) -> Iterator[Tensor]:
     voxels = image.numpy()[:, *(slice(int(n * cut), n - int(n * cut)) for n in image.shape[1:])]
     in_plane = [axis < plan.dims for axis in range(3)]
     margins = [n // 8 if changed else 0 for n, changed in zip(voxels.shape[1:], in_plane, strict=True)]
-    low, width = voxels.min(), max(np.ptp(voxels), 1e-6)
+    low = voxels.min()
+    width = max(np.ptp(voxels), 1e-6)
     for view in (
         voxels.copy(),
         voxels + np.random.default_rng(0).normal(0, _NOISE, voxels.shape),

@@ -12,7 +12,8 @@ from moseg.portable.calibration import Calibration
 from moseg.portable.maps import Maps
 from moseg.portable.readings import peak_logit
 
-DISPUTED_HELD, VOLUMES_HELD = 0.8, 0.9
+DISPUTED_HELD = 0.8
+VOLUMES_HELD = 0.9
 _HIGHEST_LEVEL = 127  # there the band is empty
 ENOUGH_PATIENTS = 10  # with fewer, the cases seen say nothing of the worst tenth
 _PRESENCE_PRIOR = 1.0  # the pull to the network's own word, in cases; it decides when no mask is ever empty
@@ -94,7 +95,8 @@ def band_level(cases: Sequence[Evidence]) -> int:
 
 def volume_reaches(cases: Sequence[Evidence], level: int) -> tuple[float, ...]:
     """A conformal quantile of the misses; with few patients, Student's prediction interval."""
-    misses, patients = np.concatenate([case.misses(level) for case in cases]), len({case.group for case in cases})
+    misses = np.concatenate([case.misses(level) for case in cases])
+    patients = len({case.group for case in cases})
     if patients >= ENOUGH_PATIENTS:
         return tuple(np.quantile(misses, VOLUMES_HELD * (1 + 1 / patients), axis=0).tolist())
     return tuple((stats.t.ppf((1 + VOLUMES_HELD) / 2, patients) * np.sqrt((misses**2).mean(0))).tolist())

@@ -25,7 +25,8 @@ class _Ensemble:
     """
 
     def __init__(self, networks: list[Network], device: torch.device) -> None:
-        self.networks, self.after_empty = networks, False
+        self.networks = networks
+        self.after_empty = False
         self.can_screen = device.type == "cpu" and fast_dtype(device) == torch.bfloat16
 
     def __call__(self, windows: Tensor) -> Tensor:

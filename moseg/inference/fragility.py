@@ -29,7 +29,8 @@ def probe(maps: Maps, network: Network, image: Tensor) -> Callable[[], np.ndarra
 
 def _window_round(maps: Maps, image: Tensor) -> Tensor:
     """A copy of the part of a prepared scan that holds the middle of what was found."""
-    plan, found = maps.decoding.plan, maps.outputs[len(maps.outputs) // 2].amax(0).numpy()
+    plan = maps.decoding.plan
+    found = maps.outputs[len(maps.outputs) // 2].amax(0).numpy()
     shape = np.array([*image.shape[1 : 1 + plan.dims], 1][:3], float)
     while shape.prod() > _WINDOW_VOXELS[plan.dims]:
         shape[shape.argmax()] *= 0.95
@@ -45,7 +46,8 @@ def _window_round(maps: Maps, image: Tensor) -> Tensor:
 def _fragility(plan: Plan, network: Network, window: Tensor) -> np.ndarray:
     """1 minus the mean soft Dice of the window's probabilities to those when it is shifted, noisy or blurred."""
     window = window[..., 0] if plan.dims == 2 else window
-    scan, sides = window[: plan.channels], window[plan.channels :]
+    scan = window[: plan.channels]
+    sides = window[plan.channels :]
     noisy = scan + _NOISE * torch.randn(scan.shape, generator=torch.Generator().manual_seed(0))
     blurred = torch.from_numpy(ndimage.gaussian_filter(scan.numpy(), [0, *[_BLUR] * plan.dims]))
     views = [(scan, 0), (scan, _SHIFT), (noisy, 1), (blurred, 2)]

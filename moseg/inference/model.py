@@ -54,7 +54,8 @@ class Model:
     """
 
     def __init__(self, run: Place | Run, device: str = "auto", *, insist: bool = False) -> None:
-        self.run, self.insist = run if isinstance(run, Run) else open_run(run), insist
+        self.run = run if isinstance(run, Run) else open_run(run)
+        self.insist = insist
         self.run.require_finished()
         self.networks = [self.run.network(fold, choose_device(device)) for fold in range(self.run.settings.folds)]
         self.references = read_tensors(self.run.appearance_file) if self.run.domain else {}
@@ -91,14 +92,16 @@ class Model:
         A picture's array has rows and then columns. Any other needs its place in the patient: `affine` as nibabel
         gives it, or each axis's `spacing` in millimetres with `axes`, the side that each runs towards, such as "RAS".
         """
-        run, plan = self.run, self.run.plan
+        run = self.run
+        plan = self.run.plan
         if isinstance(scan, Volume):
             layout = Layout.of(scan)
         else:
             scan, layout = from_array(scan, plan, affine, spacing, axes)
             self.require_fits(scan, Path("The array"))
         self._require_like_training(scan)
-        image, strangeness = plan.prepare(scan), 0.0
+        image = plan.prepare(scan)
+        strangeness = 0.0
         if run.domain:
             framed_alike = run.domain.is_framed_alike(scan, plan)
             found, strangeness = differences(plan, self._first_network, image, self.references, framed_alike)

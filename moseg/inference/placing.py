@@ -42,7 +42,8 @@ def place(maps: Maps, outline: np.ndarray, line: list[int]) -> Placing:
 def positions(placings: list[Placing], weights: np.ndarray) -> np.ndarray:
     """For each row of the cases' weights, where the masks lean as the outlines do. Beyond the ends, it extrapolates."""
     found = []
-    outlines, alongs = np.array([one.outline for one in placings]), np.array([one.along for one in placings])
+    outlines = np.array([one.outline for one in placings])
+    alongs = np.array([one.along for one in placings])
     for outline, along in zip(weights @ outlines, np.maximum.accumulate(weights @ alongs, 1), strict=True):
         beyond = (outline - outline.clip(along[0], along[-1])) / max(along[-1] - along[0], 1e-9)
         found.append(np.interp(outline, along, POSITIONS) + beyond)

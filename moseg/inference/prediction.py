@@ -74,7 +74,8 @@ class Prediction:
 
     def files(self, at: float | str | None = None) -> Masks:
         """Named for writing: the one mask at a position or of an observer, or else all of them and their spread."""
-        legend, maps = self.run.legend, self.maps
+        legend = self.run.legend
+        maps = self.maps
         if at is not None:
             position = self.position(at)
             way = self.ways.describe(position)

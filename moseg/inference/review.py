@@ -28,8 +28,10 @@ class Review:
 
 
 def review(prediction: Prediction) -> Review:
-    maps, run = prediction.maps, prediction.run
-    calibration, sizes = maps.decoding.calibration, Sizes.of(maps)
+    maps = prediction.maps
+    run = prediction.run
+    calibration = maps.decoding.calibration
+    sizes = Sizes.of(maps)
     fragility = prediction.fragility()
     size, unit = prediction.scan.voxel_size
     # A smooth cap keeps the order of the worst cases.

@@ -44,7 +44,8 @@ class Sizes:
 
     def margins(self, level: int) -> np.ndarray:
         """`(2, labels)`: from the consensus down to the inner volume, and up to the outer."""
-        inner, outer = self.from_level[:, 256 - level], self.from_level[:, level]
+        inner = self.from_level[:, 256 - level]
+        outer = self.from_level[:, level]
         margins = np.array([self.consensus - inner, outer - self.consensus])
         return margins.clip(min=0) + _LEAST_BAND * self.consensus + 1
 

@@ -30,7 +30,8 @@ def read_fields(path: Path) -> dict[str, str]:
 
 
 def read_nrrd(path: Path) -> Volume:
-    volume, fields = read_itk(path), read_fields(path)
+    volume = read_itk(path)
+    fields = read_fields(path)
     units = fields.get("space units", fields.get("units", "")).replace('"', " ").lower().split()
     scales = {
         _millimetres(unit, path) for unit in units if unit not in ("s", "ms", "sec", "???", "none", "unknown")

@@ -124,7 +124,8 @@ class Volume(Voxels):
 
 def affine_from(axes: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """`axes` holds each index's step as a column. Both may be 2D."""
-    affine, n = np.eye(4), len(origin)
+    affine = np.eye(4)
+    n = len(origin)
     affine[:n, :n] = axes
     affine[:n, 3] = origin
     return affine

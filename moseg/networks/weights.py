@@ -18,7 +18,8 @@ def load_weights(network: Network, tensors: dict[str, Tensor]) -> None:
 def _with_heads(network: Network, stored: dict[str, Tensor]) -> dict[str, Tensor]:
     """That last layer becomes the deviations. Where it cannot be taken off, the head passes its logits on."""
     heads = {name: torch.zeros_like(value) for name, value in network.heads.state_dict(prefix="heads.").items()}
-    tensors, own_head = stored | heads, network.architecture.own_head
+    tensors = stored | heads
+    own_head = network.architecture.own_head
     for k in range(len(network.heads)):
         if own_head is None:
             weight = tensors[f"heads.{k}.deviations.weight"]

@@ -16,7 +16,8 @@ _PICTURE_SIZE = 2.5  # a picture's size is the only sign of its scale
 _SMALLER, _LARGER = 3.0, 5.0  # a wider field of view still shows the structure; a much narrower one may not
 _COARSER = 4.0  # 1 mm and 3 mm slices are one protocol in many clinics
 _RESCALED = 1.6  # voxels and extent that grow or shrink together mean a wrong header, or another anatomy
-_LOST_HEADER, _SAME_EXTENT = 1.1, 1.05
+_LOST_HEADER = 1.1
+_SAME_EXTENT = 1.05
 _UNSPECIFIC = ("", "OT", "SC")
 _SAME_MODALITY = {"CR": "DX", "RG": "DX"}
 
@@ -67,7 +68,8 @@ class Domain:
 
     def _size_differences(self, scan: Volume, plan: Plan) -> list[str]:
         spacing, extent = _sizes(scan, plan)
-        coarser, larger = _beyond(spacing, self.spacings), _beyond(extent, self.extents)
+        coarser = _beyond(spacing, self.spacings)
+        larger = _beyond(extent, self.extents)
         voxels = f"its voxels are {_by(spacing)} mm, and theirs were {_range(self.spacings)}"
         covers = f"it covers {_by(extent)} {'px' if plan.pictures else 'mm'}, and they covered {_range(self.extents)}"
         if plan.centre_reach and not self.is_framed_alike(scan, plan):

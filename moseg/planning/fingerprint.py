@@ -46,7 +46,8 @@ def colour_of(scan: Volume) -> str:
 
 
 def fingerprint(case: Outlined, labels: int) -> Fingerprint:
-    scan, marked = case.scan, case.masks.max(0) > 0
+    scan = case.scan
+    marked = case.masks.max(0) > 0
     orientation = Orientation.of(scan)
     surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
     size, unit = scan.voxel_size

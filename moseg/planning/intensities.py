@@ -23,7 +23,8 @@ class Intensities:
 
 
 def measure(channel: np.ndarray, marked: np.ndarray) -> Intensities:
-    sample, inside = np.sort(finite_sample(channel)), channel[marked]
+    sample = np.sort(finite_sample(channel))
+    inside = channel[marked]
     inside = inside[:: len(inside) // _INSIDE_SAMPLE + 1].astype(np.float32)
     inside = inside[np.isfinite(inside)]
     stray = min(max(round(_STRAY[0] * len(sample)), _STRAY[1]), (len(sample) - 1) // 2)

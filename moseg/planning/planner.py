@@ -52,13 +52,18 @@ def make_plan(
     names: Sequence[str] = (),
 ) -> Plan:
     """`outputs` masks are to come from `copies` networks, within `room` bytes. `names` are the channels'."""
-    shapes, spacings = np.array([f.shape for f in prints]), np.array([f.spacing for f in prints])
-    shape, spacing = np.median(shapes, 0), np.median(spacings, 0)
+    shapes = np.array([f.shape for f in prints])
+    spacings = np.array([f.spacing for f in prints])
+    shape = np.median(shapes, 0)
+    spacing = np.median(spacings, 0)
     thin = int(shape.argmin())
-    dims, last_axis = 3, 2
+    dims = 3
+    last_axis = 2
     if shape[thin] < _FEW_SLICES or (shapes == 1).any():
-        dims, last_axis = 2, int(np.median([f.axes[thin] for f in prints]))
-        shape, spacing = np.delete(shape, thin), np.delete(spacing, thin)
+        dims = 2
+        last_axis = int(np.median([f.axes[thin] for f in prints]))
+        shape = np.delete(shape, thin)
+        spacing = np.delete(spacing, thin)
     extent = shape * spacing
 
     budget = _BUDGETS[size, dims]
@@ -103,9 +108,11 @@ def make_plan(
 def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tuple[int, ...], ...], ...]:
     """Kernels and strides. An axis with thick slices is left alone until the others have been pooled to match."""
     strides: list[tuple[int, ...]] = []
-    kernels, stride = [], np.ones(len(patch), int)
+    kernels = []
+    stride = np.ones(len(patch), int)
     while len(strides) < 3 or (len(strides) < most and stride.max() > 1):
-        patch, spacing = patch / stride, spacing * stride
+        patch = patch / stride
+        spacing = spacing * stride
         fine = spacing < 2 * spacing.min()
         kernels.append(tuple(np.where(fine, 3, 1).tolist()))
         strides.append(tuple(stride.tolist()))

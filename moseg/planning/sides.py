@@ -17,7 +17,8 @@ CASES_ASKED = 16  # more add time and no certainty
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 8  # so many structures on one side, and none on the other, happen by chance less than once in 100
 # The correlation from which a mirror image counts as found: from left to right, where anatomy has pairs, and otherwise.
-_LIKENESS_ACROSS, _LIKENESS = 0.5, 0.7
+_LIKENESS_ACROSS = 0.5
+_LIKENESS = 0.7
 _WIDEST = 0.6  # of the scan; a wider structure has no room for a twin
 _TEMPLATE = 16  # voxels along a template, at most; larger structures are compared more coarsely
 
@@ -35,7 +36,8 @@ class Placement:
 
 def placements(image: np.ndarray, masks: np.ndarray, labels: int) -> list[Placement]:
     """From a prepared scan's first channel and its observers' classes."""
-    found, centre = [], body_centre(image)
+    found = []
+    centre = body_centre(image)
     for label, box in enumerate(ndimage.find_objects(masks.max(0)), 1):
         if box is None:
             continue
@@ -94,7 +96,8 @@ def _twin(image: np.ndarray, box: tuple[slice, ...], axis: int) -> float:
         return ndimage.gaussian_filter(image[*part].astype(np.float32), 0.7)
 
     template = np.flip(smoothed(widened(0.25)), axis)
-    corridor, best = widened(0.75), {0: 0.0}
+    corridor = widened(0.75)
+    best = {0: 0.0}
     for direction, beside in [
         (-1, slice(0, box[axis].start, steps[axis])),
         (1, slice(box[axis].stop, None, steps[axis])),

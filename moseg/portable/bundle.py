@@ -45,7 +45,9 @@ class Windows(Inferer):
     """The outputs' probabilities in 255ths."""
 
     def __init__(self, decoding: Decoding, device: torch.device) -> None:
-        self.plan, self.p, self.device = decoding.plan, len(decoding.shares), device
+        self.plan = decoding.plan
+        self.p = len(decoding.shares)
+        self.device = device
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         return slide(self.plan, lambda windows: network(windows).flatten(1, 2) * 255, inputs, self.p, self.device)
@@ -58,11 +60,9 @@ class Masks(Transform):
         self.decoding = decoding
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        maps, image, labels = (
-            Maps(self.decoding, data["scan"], data["outputs"]),
-            data["image"],
-            self.decoding.plan.labels,
-        )
+        maps = Maps(self.decoding, data["scan"], data["outputs"])
+        image = data["image"]
+        labels = self.decoding.plan.labels
         is_picture = self.decoding.plan.pictures and image.ndim == 3
         values = np.array([0, 255] if is_picture and len(labels) == 1 else [0, *labels], np.float32)
         classes = {str(k): mask for k, mask in enumerate(maps.masks(), 1)} | maps.spread()

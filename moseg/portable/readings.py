@@ -31,7 +31,8 @@ def most_probable(map_of: Callable[[int], Tensor], labels: int) -> np.ndarray:
     best = map_of(0)
     if labels == 1:
         return (best > HALF).numpy().view(np.uint8)
-    classes, background = torch.ones_like(best, dtype=torch.uint8), 255 - best
+    classes = torch.ones_like(best, dtype=torch.uint8)
+    background = 255 - best
     for label in range(1, labels):
         probability = map_of(label)
         classes.masked_fill_(probability > best, label + 1)

@@ -22,7 +22,8 @@ def resample_classes(classes: np.ndarray, shape: tuple[int, ...]) -> Tensor:
     labels = torch.from_numpy(classes.copy())
     if labels.shape[1:] == shape:
         return labels
-    best, result = resample((labels == 0).float(), shape), labels.new_zeros(len(labels), *shape)
+    best = resample((labels == 0).float(), shape)
+    result = labels.new_zeros(len(labels), *shape)
     for label in range(1, int(labels.max()) + 1):
         share = resample((labels == label).float(), shape)
         result.masked_fill_(share > best, label)

@@ -40,8 +40,10 @@ def slide(
         at_once = max(1, int(min(_WINDOW_VOXELS // 4, most_voxels)) // prod(window))
         stacks = list(zip(image.movedim(3, 0).split(at_once), maps.movedim(3, 0).split(at_once), strict=True))
     for inputs, outputs in stacks:
-        length, depth = inputs.shape[2], window[0]
-        margin, done = min(_OVERLAP, depth // 2) // 2, 0
+        length = inputs.shape[2]
+        depth = window[0]
+        margin = min(_OVERLAP, depth // 2) // 2
+        done = 0
         while done < length:
             start = max(min(done - margin, length - depth), 0)
             end = length if start + depth >= length else start + depth - margin

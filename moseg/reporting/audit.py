@@ -17,7 +17,9 @@ from moseg.reporting.estimates import Estimate, Statistic, estimate
 from moseg.reporting.observers import Difference, differences
 from moseg.reporting.overlap import box_round
 
-TOTAL, EDGE, APART = "in all", "along the edge", "away from the edge"
+TOTAL = "in all"
+EDGE = "along the edge"
+APART = "away from the edge"
 _NEAR = 2  # voxels from the reference's edge
 # Down and up each axis: of the patient, as DICOM has them, and of a picture.
 _SIDES = {
@@ -41,7 +43,8 @@ class Excess:
 
 def _excess(case: Outlined, references: list[np.ndarray], labels: tuple[str, ...], group: int, learnt: bool) -> Excess:
     box = box_round(np.logical_or.reduce([mask > 0 for mask in [*case.outlines, *references]]))
-    masks, stacked = case.masks[:, *box], np.stack([mask[box] for mask in references])
+    masks = case.masks[:, *box]
+    stacked = np.stack([mask[box] for mask in references])
     reference = (stacked > 0).mean(0, np.float32)
     sizes = {TOTAL: float(reference.sum())}
 
@@ -49,7 +52,9 @@ def _excess(case: Outlined, references: list[np.ndarray], labels: tuple[str, ...
     reach = [2 * _NEAR + 1 if side > 1 else 1 for side in case.scan.shape]
     near = ndimage.maximum_filter(core, reach) != ndimage.minimum_filter(core, reach, mode="constant")
     counted = near | (masks != stacked[0]).any(0)
-    gaps, near, points = (masks[:, counted] > 0) - reference[counted], near[counted], np.argwhere(counted)
+    gaps = (masks[:, counted] > 0) - reference[counted]
+    near = near[counted]
+    points = np.argwhere(counted)
     places = {TOTAL: np.ones(len(points), bool), EDGE: near, APART: ~near}
     if near.any():
         offsets = (points - points[near].mean(0)) @ case.scan.placement[:3, :3].T
@@ -157,7 +162,8 @@ class Audit:
 
     def _effects(self, place: str, weights: np.ndarray) -> np.ndarray:
         """`(draws, observers)`, as fractions of what the average observer draws. The reference's own bias cancels."""
-        outlined, enough = np.array([case.outlined for case in self.cases]), self._enough()
+        outlined = np.array([case.outlined for case in self.cases])
+        enough = self._enough()
         whole = place if place in [f"in {title}" for title in self.labels] else TOTAL
         sizes = (weights @ (self._column(whole)[:, None] * outlined)).clip(min=1e-9)
 
@@ -165,17 +171,21 @@ class Audit:
             excesses = np.array([case.excesses.get(part, 0 * case.outlined) for case in self.cases])
             return weights @ (excesses * outlined) / sizes
 
-        effects, average = over_reference(place), 1 + over_reference(whole)[:, enough].mean(1, keepdims=True)
+        effects = over_reference(place)
+        average = 1 + over_reference(whole)[:, enough].mean(1, keepdims=True)
         return (effects - effects[:, enough].mean(1, keepdims=True)) / average.clip(min=1e-9)
 
     def _estimate(self, statistic: Statistic, observers: list[int], comparisons: int = 1) -> Estimate:
         """A network repeats the quirks of the cases that it learnt from. The held-out ones show what that hides."""
-        patients, inflation, degrees = min(map(self.patients, observers)), 1.0, None
+        patients = min(map(self.patients, observers))
+        inflation = 1.0
+        degrees = None
         if any(case.learnt for case in self.cases):
             inflation = min(
                 max(self._scatter(learnt=False) / max(self._scatter(learnt=True), 1e-9), 1), _MOST_INFLATION
             )
-            held_out, seen = len({case.group for case in self.cases if not case.learnt}), 1 / inflation**2
+            held_out = len({case.group for case in self.cases if not case.learnt})
+            seen = 1 / inflation**2
             degrees = 1 / (seen**2 / (patients - 1) + (1 - seen) ** 2 / max(held_out, 1))  # Satterthwaite's
         groups = [case.group for case in self.cases]
         return estimate(
@@ -185,7 +195,8 @@ class Audit:
     def _scatter(self, learnt: bool) -> float:
         """Of the outlines' sizes about what their observers usually draw."""
         outlined = np.array([case.outlined for case in self.cases])
-        excesses, sizes = np.array([case.excesses[TOTAL] for case in self.cases]), self._column(TOTAL)[:, None]
+        excesses = np.array([case.excesses[TOTAL] for case in self.cases])
+        sizes = self._column(TOTAL)[:, None]
         usual = (excesses * outlined).sum(0) / (sizes * outlined).sum(0).clip(min=1e-9)
         chosen = outlined & np.array([[case.learnt == learnt] for case in self.cases])
         return float(np.sqrt(((excesses - usual * sizes)[chosen] ** 2).mean())) if chosen.any() else 0.0

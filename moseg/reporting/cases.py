@@ -70,11 +70,14 @@ class CaseScores:
 
 
 def score_case(case: Outlined, answer: Answer, group: int) -> CaseScores:
-    outlines, labels, answers = case.outlines, len(answer.mean), len(answer.masks) + 1
+    outlines = case.outlines
+    labels = len(answer.mean)
+    answers = len(answer.masks) + 1
     is_column = np.append(case.outlined, len(outlines) > 1)
     is_row = np.append(np.ones(answers, bool), is_column)
     by_label = np.full((labels, len(is_row), len(is_column), len(METRICS)), np.nan)
-    volumes, sets = np.full((labels, len(is_row)), np.nan), np.full((labels, len(SET_METRICS)), np.nan)
+    volumes = np.full((labels, len(is_row)), np.nan)
+    sets = np.full((labels, len(SET_METRICS)), np.nan)
     axes = [axis for axis in range(3) if case.scan.shape[axis] > 1]
     spacing = case.scan.spacing[axes]
     diagonal = float(np.linalg.norm(spacing * np.take(case.scan.shape, axes)))

@@ -9,7 +9,9 @@ from scipy import stats
 
 _DRAWS = 1000
 LIMIT = 1.96  # deviations, for Bland and Altman's limits of agreement
-UNBOUNDED, FRACTION, POSITIVE = (-np.inf, np.inf), (0.0, 1.0), (0.0, np.inf)
+UNBOUNDED = (-np.inf, np.inf)
+FRACTION = (0.0, 1.0)
+POSITIVE = (0.0, np.inf)
 
 Bounds = tuple[float, float]
 Statistic = Callable[[np.ndarray], np.ndarray]  # from the cases' weights (draws, cases) to a value for each draw
@@ -109,7 +111,8 @@ class Agreement:
 def agreement(volumes: np.ndarray, groups: np.ndarray) -> Agreement | None:
     """From `volumes (cases, 2)`; None with fewer than three cases that have both."""
     known = np.isfinite(volumes).all(1)
-    volumes, groups = volumes[known], groups[known]
+    volumes = volumes[known]
+    groups = groups[known]
     if len(volumes) < 3:
         return None
     gaps = volumes[:, 0] - volumes[:, 1]
@@ -137,5 +140,6 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _variance(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    centred, n = values - values.mean(0), len(values)
+    centred = values - values.mean(0)
+    n = len(values)
     return (_mean(centred**2, weights) - _mean(centred, weights) ** 2).clip(min=0) * n / (n - 1)

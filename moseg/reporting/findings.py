@@ -44,7 +44,8 @@ def _by_label(scores: Scores) -> str:
     known = sorted(((dice, title) for dice, title in dices if dice), key=lambda pair: pair[0].value)
     if len(known) < 2:
         return "There is one observer, so nothing here says how observers differ."
-    (worst, hardest), (best, easiest) = known[0], known[-1]
+    worst, hardest = known[0]
+    best, easiest = known[-1]
     return f"By label, Dice runs from {worst:.2f} for {hardest} to {best:.2f} for {easiest}."
 
 
@@ -76,7 +77,8 @@ def _band(scores: Scores, is_run: bool) -> str:
         return "No case here has two outlines that differ, so the band is untested." + stand_in * is_run
     if not is_run:
         return f"The masks differ on {held:.0%} of the voxels that the observers dispute."
-    size, masks = scores.band("size"), scores.band("held_by_masks")
+    size = scores.band("size")
+    masks = scores.band("held_by_masks")
     assert size and masks
     return (
         f"The band between inner and outer holds {held:.0%} of the voxels that the observers dispute, and is "

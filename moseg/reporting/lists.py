@@ -9,7 +9,8 @@ from moseg.inference.review import Review
 from moseg.io.spreadsheet import write_table
 from moseg.io.writers import Masks
 
-VOLUMES, REVIEW = "volumes.csv", "review.csv"
+VOLUMES = "volumes.csv"
+REVIEW = "review.csv"
 _VOLUME_COLUMNS = ["case", "mask", "label", "voxels", "millilitres", "square_millimetres", "whose"]
 _REFUSED = "no masks: the scan is unlike the training scans"
 

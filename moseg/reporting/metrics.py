@@ -31,7 +31,8 @@ def pair_scores(masks: Sequence[np.ndarray], references: Sequence[int], spacing:
     scores = np.full((len(masks), len(references), len(METRICS)), np.nan)
     for a, column in np.ndindex(scores.shape[:2]):
         b = references[column]
-        to_a, to_b = reach[a], reach[b]
+        to_a = reach[a]
+        to_b = reach[b]
         if to_a is not None and to_b is not None:
             ways = np.asarray(to_b[on_edge[a]]), np.asarray(to_a[on_edge[b]])
             close = (np.concatenate(ways) <= TOLERANCE * _HEADER_ERROR).mean()
@@ -59,7 +60,8 @@ def set_scores(masks: Sequence[np.ndarray], outlines: Sequence[np.ndarray]) -> t
     flat = np.array([mask[marked] for mask in [*masks, *outlines]], np.float32)
     overlaps = flat @ flat.T
     unions = overlaps.diagonal() + overlaps.diagonal()[:, None] - overlaps
-    distances, p = (unions - overlaps) / unions.clip(min=1), len(masks)
+    distances = (unions - overlaps) / unions.clip(min=1)
+    p = len(masks)
     across = distances[:p, p:]
     energy = 2 * across.mean() - distances[:p, :p].mean() - distances[p:, p:].mean()
     return float(energy), float(1 - across[linear_sum_assignment(across)].mean())

@@ -47,7 +47,8 @@ def mean_dice(shared: Shared) -> float:
 
 def sentence(first: str, second: str, shared: Shared) -> str:
     groups = np.array([group for group, _ in shared])
-    sizes, shifts = np.array([one.sizes for _, one in shared]), np.array([one.shift for _, one in shared])
+    sizes = np.array([one.sizes for _, one in shared])
+    shifts = np.array([one.shift for _, one in shared])
     gaps = (sizes[:, 1] - sizes[:, 0]) / sizes.mean(1).clip(min=1e-12)
 
     def consistent(values: np.ndarray, least: float) -> bool:
@@ -57,7 +58,8 @@ def sentence(first: str, second: str, shared: Shared) -> str:
     line = f"{first} and {second} agree at Dice {mean_dice(shared):.2f}."
     if consistent(gaps, _LEAST_GAP) and sizes.sum(0).min() > 0:
         more, less = (second, first) if gaps.mean() > 0 else (first, second)
-        ratio, count = sizes.sum(0).max() / sizes.sum(0).min(), (gaps * gaps.mean() > 0).sum()
+        ratio = sizes.sum(0).max() / sizes.sum(0).min()
+        count = (gaps * gaps.mean() > 0).sum()
         return f"{line} {more} marks {ratio:.2f} times as much as {less}, and more in {count} of {len(shared)} cases."
     if any(consistent(shift, _LEAST_SHIFT) for shift in shifts.T):
         return f"{line} They mark as much, but {np.linalg.norm(shifts.mean(0)):.1f} voxels apart on average."

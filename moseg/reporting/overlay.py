@@ -27,7 +27,8 @@ class Heat:
     most_cover: float
 
 
-DISAGREEMENT, PROBABILITY = Heat("#F0E442", 0.35, 0.85), Heat("#FF3B1F", 0.0, 0.7)
+DISAGREEMENT = Heat("#F0E442", 0.35, 0.85)
+PROBABILITY = Heat("#FF3B1F", 0.0, 0.7)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from moseg.reporting.overlay import OBSERVER_COLOURS
 
 _LONGEST_NAME, _LONGEST_TOGETHER = 20, 44  # letters that fit under an axis, or across a matrix
 _LAST_DRAWN = "\u052f"  # matplotlib's own font has Latin, Greek and Cyrillic
-_MOST_CASES, _MOST_PANELS = 60, 6
+_MOST_CASES = 60
+_MOST_PANELS = 6
 
 
 def short_names(names: Sequence[str]) -> list[str]:
@@ -29,7 +30,8 @@ def fronts_plot(dices: np.ndarray, observers: Sequence[str]) -> Image.Image:
     """From `dices (cases, p, 2)`: each case's front, and the mean one."""
     figure = new_figure(10, 4.2)
     each, mean = figure.subplots(1, 2)
-    names, shown = [f"Dice to {name}" for name in short_names(observers)], dices[:_MOST_CASES]
+    names = [f"Dice to {name}" for name in short_names(observers)]
+    shown = dices[:_MOST_CASES]
     each.plot(shown[..., 0].T, shown[..., 1].T, color="0.75", linewidth=1, zorder=1)
     each.scatter(*shown.reshape(-1, 2).T, c=member_colours(dices.shape[1]) * len(shown), s=18, zorder=2)
     title = "Each case" if len(dices) <= _MOST_CASES else f"The first {_MOST_CASES} cases"
@@ -46,7 +48,8 @@ def volumes_plot(by_label: dict[str, np.ndarray], unit: str) -> Image.Image:
     rows = ceil(len(labels) / 2)
     figure = new_figure(5 * min(len(labels), 2), 3.6 * rows)
     for k, (title, volumes) in enumerate(labels, 1):
-        axes, gaps = figure.add_subplot(rows, min(len(labels), 2), k), volumes[:, 0] - volumes[:, 1]
+        axes = figure.add_subplot(rows, min(len(labels), 2), k)
+        gaps = volumes[:, 0] - volumes[:, 1]
         axes.axhline(0, color="0.85")
         for deviations, line in ((-LIMIT, ":"), (0, "-"), (LIMIT, ":")):
             axes.axhline(gaps.mean() + deviations * gaps.std(ddof=1), color="0.3", linestyle=line, linewidth=1)
@@ -60,12 +63,14 @@ def volumes_plot(by_label: dict[str, np.ndarray], unit: str) -> Image.Image:
 
 def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[str]) -> Image.Image:
     """From each fold's learning curve: the two ends' losses by step."""
-    figure, names = new_figure(8, 3.8), short_names(observers)
+    figure = new_figure(8, 3.8)
+    names = short_names(observers)
     axes = figure.subplots()
     for fold, curve in enumerate(curves):
         for end in {0, -1} if len(names) > 1 else {0}:
             for kind, line in (("training", ":"), ("validation", "-")):
-                losses, colour = [point[kind][end][end] for point in curve], OBSERVER_COLOURS[end % len(names)]
+                losses = [point[kind][end][end] for point in curve]
+                colour = OBSERVER_COLOURS[end % len(names)]
                 label = None if fold else plain(f"{kind}: {names[end]}")
                 axes.plot([point["step"] for point in curve], losses, line, marker=".", color=colour, label=label)
     axes.set(xlabel="Step", ylabel="Loss", yscale="log")

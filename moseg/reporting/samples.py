@@ -36,7 +36,8 @@ def sample(case: Outlined, answer: Answer | None = None) -> Sample:
     """A close look at the place where the observers differ most."""
     view = View.of(case.scan)
     observers = view.slices(np.stack(case.outlines))
-    marked, disputed = observers.max(1) > 0, (observers != observers[:, :1]).any(1)
+    marked = observers.max(1) > 0
+    disputed = (observers != observers[:, :1]).any(1)
     index = int((disputed.sum((1, 2)) + marked.sum((1, 2))).argmax())
     crop: Any = (..., *_close_up(marked[index], disputed[index] if disputed.any() else marked[index]))
     pixels = view.slices(case.scan.data)[index, : 3 if is_colour(case.scan) else 1][crop]

@@ -81,7 +81,9 @@ class Scores:
         return float((both[self.p - 1] - both[0]) / (last - first)) if abs(last - first) > _SAME_SIZE * first else None
 
     def comparisons(self) -> list[Comparison]:
-        everyone, consensus, fused = range(len(self.observers)), self.p, len(self.observers)
+        everyone = range(len(self.observers))
+        consensus = self.p
+        fused = len(self.observers)
         own = [Comparison(f"mask {k + 1}", self.observers[j], [(k, j)]) for j, k in enumerate(self.own_masks)]
         if len(everyone) == 1:
             return own
@@ -111,8 +113,10 @@ class Scores:
     def volumes_held(self, label: int | None = None) -> Estimate | None:
         """The fraction of the observers' volumes that lie in their case's interval."""
         low, high = np.stack([case.intervals for case in self.cases], 1)[..., None]
-        volumes, chosen = self.observer_volumes, slice(None) if label is None else [label]
-        held, drawn = ((low <= volumes) & (volumes <= high))[:, chosen], np.isfinite(volumes)[:, chosen]
+        volumes = self.observer_volumes
+        chosen = slice(None) if label is None else [label]
+        held = ((low <= volumes) & (volumes <= high))[:, chosen]
+        drawn = np.isfinite(volumes)[:, chosen]
         return estimates.ratio(held.sum((1, 2)), drawn.sum((1, 2)), self.groups, FRACTION)
 
     def summary(self) -> str:

@@ -94,7 +94,8 @@ def write_tables(folder: Path, scores: Scores, tables: list[LabelTable]) -> None
 
 
 def _overall_rows(scores: Scores) -> Iterator[list[object]]:
-    names, everyone = scores.observers, range(len(scores.observers))
+    names = scores.observers
+    everyone = range(len(scores.observers))
     cells = [(k + 1, k, j) for k in range(scores.p) for j in everyone]
     between = [(names[a], scores.p + 1 + a, b) for a, b in combinations(everyone, 2)]
     for case in scores.cases:

@@ -18,7 +18,8 @@ def agreement(audit: Audit) -> list[str]:
     if len(audit.pairs) <= _MOST_PAIRS:
         return [sentence(names[a], names[b], shared) for (a, b), shared in sorted(audit.pairs.items())]
     dices = sorted((mean_dice(shared), f"{names[a]} and {names[b]}") for (a, b), shared in audit.pairs.items())
-    (least, least_pair), (most, most_pair) = dices[0], dices[-1]
+    least, least_pair = dices[0]
+    most, most_pair = dices[-1]
     average = np.mean([dice for dice, _ in dices])
     return [
         f"They agree at Dice {average:.2f} on average, from {least:.2f} ({least_pair}) to {most:.2f} ({most_pair})."
@@ -31,7 +32,8 @@ def who_draws_larger(audit: Audit) -> str:
     if not audit.compared:
         return f"The data cannot tell who draws larger: {too_few}"
     less, *_, more = audit.compared
-    ratio, names = audit.ratio(more, less), audit.observers
+    ratio = audit.ratio(more, less)
+    names = audit.observers
     source = ", judged through the model" if audit.by_model else ""
     if ratio.excludes(1):
         line = f"{names[more]} draws {ratio:.2f} times as much as {names[less]}{source}."

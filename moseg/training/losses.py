@@ -15,7 +15,8 @@ def observer_losses(logits: Tensor, targets: Tensor, outlined: Tensor, loss: str
     `outlined (n, observers)` is 1 where the observer outlined the patch, and 0 elsewhere; see `_filled`.
     """
     logits = logits.flatten(3).to(torch.float32, memory_format=torch.contiguous_format).clamp(-_SUREST, _SUREST)
-    targets, odds = targets.flatten(3), logits.exp()
+    targets = targets.flatten(3)
+    odds = logits.exp()
     all_odds = odds.sum(2, keepdim=True).add_(1)
     matched = long_product(logits.transpose(0, 1).flatten(2), targets.flatten(2).mT)
     losses = all_odds.log().mean(3).transpose(0, 1) - matched / logits.shape[3]
@@ -33,7 +34,8 @@ def _filled(losses: Tensor, outlined: Tensor) -> Tensor:
 
     An observer with no patch in the batch gets the others' mean, which teaches nothing.
     """
-    counts, sums = outlined.sum(0), (losses * outlined).sum(0)
+    counts = outlined.sum(0)
+    sums = (losses * outlined).sum(0)
     others = (sums.sum(1, keepdim=True) / counts.sum()).detach()
     means = torch.where(counts > 0, sums / counts.clamp(min=1), others)
     return torch.where(outlined > 0, losses, means)

@@ -82,8 +82,10 @@ class Patches:
 
     def _crop(self, index: int, random: np.random.Generator) -> np.ndarray:
         """The scan's channels, those that say where a voxel lies, and each observer's classes."""
-        shape, channels = self.shapes[index], self.plan.channels
-        source, target = [], []
+        shape = self.shapes[index]
+        channels = self.plan.channels
+        source = []
+        target = []
         for middle, side, length in zip(self._centre(index, random).tolist(), self.size, shape[1:], strict=True):
             start = min(max(int(middle) - side // 2, 0), max(length - side, 0))
             offset = int(random.random() * (side - length + 1)) if side > length else 0
@@ -100,7 +102,8 @@ class Patches:
 
     def _centre(self, index: int, random: np.random.Generator) -> np.ndarray:
         shape = self.shapes[index][1:]
-        anywhere, kind = random.random(3) * shape, random.random()
+        anywhere = random.random(3) * shape
+        kind = random.random()
         if kind >= _ON_OBJECT + (_ON_TWIN if self.one_sided else 0) or not len(marked := self.cache.centres(index)):
             return anywhere
         voxel = np.unravel_index(marked[random.integers(len(marked))], shape)
@@ -127,7 +130,8 @@ class Patches:
 
     def _warp(self, random: np.random.Generator, strength: Strength) -> np.ndarray:
         """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""
-        dims, extent = self.plan.dims, np.multiply(self.plan.patch, self.plan.spacing)
+        dims = self.plan.dims
+        extent = np.multiply(self.plan.patch, self.plan.spacing)
         a, b = np.argsort(np.multiply(self.plan.spacing, 1 + 0.5 * random.random(dims)))[:2]
         angle, zoom = random.uniform(-1, 1, 2) * (strength.turn, strength.zoom)
         turn = np.eye(dims)

@@ -42,7 +42,8 @@ class Library:
         return {name: run for name, run in runs.items() if isinstance(run, Run) and run.finished}
 
     def chosen(self, visit: Visit[Choices]) -> Chosen:
-        state, run = visit.state, self.finished_runs(visit).get(visit.state.model)
+        state = visit.state
+        run = self.finished_runs(visit).get(visit.state.model)
         if run is None:
             raise InputError("That model is no longer there. Choose another.")
         found = sources.sources(state, run, self.tables)

@@ -19,7 +19,8 @@ _DICOM_FORMATS = {"dicom-seg": "DICOM SEG", "rtstruct": "DICOM RTSTRUCT"}
 
 def _position(state: Choices, viewer: Viewer) -> float:
     """Among three or more observers only the masks themselves mean something."""
-    position, ways = clipped(state.position, 0, 1, 0.5), viewer.prediction.ways
+    position = clipped(state.position, 0, 1, 0.5)
+    ways = viewer.prediction.ways
     if ways.is_line:
         return position
     return min(viewer.prediction.maps.positions, key=lambda own: abs(own - position))
@@ -27,7 +28,8 @@ def _position(state: Choices, viewer: Viewer) -> float:
 
 def _choice(state: Choices, viewer: Viewer) -> float | str:
     """An observer's own mask is saved under their name."""
-    position, ways = _position(state, viewer), viewer.prediction.ways
+    position = _position(state, viewer)
+    ways = viewer.prediction.ways
     return way if (way := ways.describe(position)) in ways.observers and not ways.anonymous else round(position, 4)
 
 
@@ -36,7 +38,9 @@ def _formats(scan: Volume) -> dict[str, str]:
 
 
 def view(state: Choices, viewer: Viewer) -> dict[str, Any]:
-    prediction, ways, position = viewer.prediction, viewer.prediction.ways, _position(state, viewer)
+    prediction = viewer.prediction
+    ways = viewer.prediction.ways
+    position = _position(state, viewer)
     state.plane = state.plane if state.plane in viewer.planes else next(iter(viewer.planes))
     state.format = state.format if state.format in _formats(prediction.scan) else Choices.format
     slices = viewer.slice_count(state.plane)
@@ -68,13 +72,15 @@ def view(state: Choices, viewer: Viewer) -> dict[str, Any]:
 
 def download(state: Choices, viewer: Viewer, everything: bool) -> tuple[Path, str]:
     """A file and its name."""
-    folder, case = scratch_folder(), file_stem(state.case)
+    folder = scratch_folder()
+    case = file_stem(state.case)
     require_writable(state.format, viewer.prediction.scan, Path(state.case))
     masks = viewer.prediction.files(None if everything else _choice(state, viewer))
     WRITERS[state.format](folder, masks)
     written = sorted(folder.iterdir())
     if not everything:
-        (stem,), (file,) = masks.classes, written
+        (stem,) = masks.classes
+        (file,) = written
         return file, f"{case}-{file.name}" if file.name.startswith(f"{stem}.") else f"{case}-{stem}-{file.name}"
     with ZipFile(folder / "all.zip", "w") as archive:
         for file in written:

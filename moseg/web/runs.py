@@ -21,7 +21,8 @@ from moseg.settings import LOSSES, MAX_P, METHODS, NETWORKS, OBJECTS
 from moseg.web.state import Choices
 from moseg.web.uploads import uploaded_table
 
-_DEMO, _ARCHIVE = "demo", "archive"
+_DEMO = "demo"
+_ARCHIVE = "archive"
 _TRAINING = "training"
 _MOST_MINUTES = 720.0
 _FILES = {"report.html": "Report", "summary.csv": "Scores", "scores.csv": "Scores by case"}
@@ -29,7 +30,9 @@ _FILES = {"report.html": "Report", "summary.csv": "Scores", "scores.csv": "Score
 
 class RunsTab:
     def __init__(self, page: Page[Choices], tables: dict[str, Path], device: str) -> None:
-        self.page, self.tables, self.device = page, tables, device
+        self.page = page
+        self.tables = tables
+        self.device = device
 
     def actions(self) -> Mapping[str, Callable[[Visit[Choices]], None]]:
         downloads = {f"download-{file}": partial(self.download, file) for file in _FILES}
@@ -44,7 +47,8 @@ class RunsTab:
         }
 
     def view(self, visit: Visit[Choices]) -> dict[str, Any]:
-        state, training = visit.state, visit.running(_TRAINING)
+        state = visit.state
+        training = visit.running(_TRAINING)
         cases = {_DEMO: "Synthetic phantoms (demo)"} | {name: name for name in self.tables}
         cases |= {_ARCHIVE: Path(state.archive).name} if state.archive else {}
         state.cases = state.cases if state.cases in cases else _DEMO
@@ -77,20 +81,23 @@ class RunsTab:
     def check(self, visit: Visit[Choices]) -> None:
         if visit.state.cases == _DEMO:
             raise InputError("The phantoms are made when training starts. Choose or add your own cases to check them.")
-        table, reading = self._table(visit.state), _reading(visit.state)
+        table = self._table(visit.state)
+        reading = _reading(visit.state)
 
         def work(progress: Listener) -> str:
             with table as path:
                 return moseg.check(path, **reading, progress=progress).summary()
 
         def show(visit: Visit[Choices], job: Job) -> None:
-            visit.state.checked, visit.scroll_to = self.page.worded(visit, job.result or ""), "checked"
+            visit.state.checked = self.page.worded(visit, job.result or "")
+            visit.scroll_to = "checked"
 
         visit.state.checked = ""
         self.page.start(visit, "check", work, show)
 
     def demo(self, visit: Visit[Choices]) -> None:
-        visit.state.tab, visit.state.cases = "runs", _DEMO
+        visit.state.tab = "runs"
+        visit.state.cases = _DEMO
         self.train(visit)
 
     def train(self, visit: Visit[Choices]) -> None:
@@ -106,7 +113,8 @@ class RunsTab:
             "network": state.network,
         }
         name = Path(state.archive).stem if state.cases == _ARCHIVE else file_stem(state.cases.rsplit(".", 1)[0])
-        table, place = self._table(state), self.page.shelf.new_place(visit.key, name)
+        table = self._table(state)
+        place = self.page.shelf.new_place(visit.key, name)
 
         def work(progress: Listener) -> Run:
             with table as path:
@@ -160,4 +168,6 @@ def _forget_check(visit: Visit[Choices]) -> None:
 
 
 def _add_archive(visit: Visit[Choices]) -> None:
-    visit.state.archive, visit.state.cases, visit.state.checked = visit.uploads[0], _ARCHIVE, ""
+    visit.state.archive = visit.uploads[0]
+    visit.state.cases = _ARCHIVE
+    visit.state.checked = ""

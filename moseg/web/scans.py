@@ -30,7 +30,9 @@ _VIEWERS_KEPT = 3
 
 class ScansTab:
     def __init__(self, page: Page[Choices], library: Library) -> None:
-        self.page, self.library, self.surveys = page, library, Surveys(page, library)
+        self.page = page
+        self.library = library
+        self.surveys = Surveys(page, library)
         self._outlined: OrderedDict[object, Viewer | InputError] = OrderedDict()
 
     def actions(self) -> Mapping[str, Callable[[Visit[Choices]], None]]:
@@ -51,7 +53,8 @@ class ScansTab:
         }
 
     def view(self, visit: Visit[Choices]) -> dict[str, Any]:
-        state, models = visit.state, list(self.library.finished_runs(visit))
+        state = visit.state
+        models = list(self.library.finished_runs(visit))
         if state.model not in models:
             state.model = next(iter(models), "")
             _leave_model(state)
@@ -61,7 +64,8 @@ class ScansTab:
         outlined = self._outlined.get(chosen.identity)
         if chosen.case and outlined is None and _OUTLINING not in visit.works:
             self._outline(visit, chosen)
-        run, source = chosen.run, chosen.source
+        run = chosen.run
+        source = chosen.source
         channels = [name or str(k) for k, name in enumerate(run.channels, 1)] if len(run.channels) > 1 else []
         state.channels = [*state.channels, *[""] * len(channels)][: len(channels)]
         return {
@@ -79,7 +83,8 @@ class ScansTab:
         }
 
     def change_model(self, visit: Visit[Choices]) -> None:
-        visit.state.model, visit.state.tab = visit.argument or visit.state.model, "scans"
+        visit.state.model = visit.argument or visit.state.model
+        visit.state.tab = "scans"
         _leave_model(visit.state)
         self._open(visit)
 
@@ -93,7 +98,8 @@ class ScansTab:
 
     def _open(self, visit: Visit[Choices]) -> None:
         """One that failed before is tried again."""
-        visit.state.insist, visit.state.slice = False, ""
+        visit.state.insist = False
+        visit.state.slice = ""
         chosen = self.library.chosen(visit)
         if chosen.case and not isinstance(self._outlined.get(chosen.identity), Viewer):
             self._outlined.pop(chosen.identity, None)
@@ -109,25 +115,32 @@ class ScansTab:
         name, path = uploads.one_uploaded_scan(visit.uploads)
         state.channels = [str(path) if str(k) == visit.argument else file for k, file in enumerate(state.channels)]
         if all(state.channels):
-            files, state.channels = [Path(file) for file in state.channels], []
+            files = [Path(file) for file in state.channels]
+            state.channels = []
             sources.add_scans(state, [(uploads.case_name(files) or name, files)])
             self._open(visit)
 
     def add_outline(self, visit: Visit[Choices]) -> None:
         uploads.require_self_contained(Path(visit.uploads[0]))
         sources.add_outline(visit.state, visit.uploads[0])
-        visit.state.show_outlines, visit.state.matched = True, ""
+        visit.state.show_outlines = True
+        visit.state.matched = ""
         visit.scroll_to = "stage"
 
     def _outline(self, visit: Visit[Choices], chosen: Chosen) -> None:
-        state, run, source, case = visit.state, chosen.run, chosen.source, chosen.case
+        state = visit.state
+        run = chosen.run
+        source = chosen.source
+        case = chosen.case
         assert source and case
-        own, insist = sources.own_outlines(state).get((source.name, case.name)), state.insist
+        own = sources.own_outlines(state).get((source.name, case.name))
+        insist = state.insist
 
         def work(progress: Listener) -> None:
             progress(Progress(f"Outlining {case.name}"))
             try:
-                model, cases = self.library.model(run, insist), source.for_run(run, [case])
+                model = self.library.model(run, insist)
+                cases = source.for_run(run, [case])
                 prediction = model(model.read(*cases.cases[0].images))
                 with_own = replace(cases.cases[0], masks=(*case.masks, own))
                 together = replace(cases, observers=(*cases.observers, sources.YOU), cases=[with_own])
@@ -158,7 +171,9 @@ def _leave_model(state: Choices) -> None:
     """An upload stays open. A table's case belongs to the study of the model before."""
     if state.source != sources.UPLOADS:
         state.source = state.case = ""
-    state.position, state.matched, state.channels = Choices.position, "", []
+    state.position = Choices.position
+    state.matched = ""
+    state.channels = []
 
 
 def _insist(visit: Visit[Choices]) -> None:
@@ -166,11 +181,13 @@ def _insist(visit: Visit[Choices]) -> None:
 
 
 def _move(visit: Visit[Choices]) -> None:
-    visit.state.position, visit.scroll_to = visit.argument, "view"
+    visit.state.position = visit.argument
+    visit.scroll_to = "view"
 
 
 def _turn(visit: Visit[Choices]) -> None:
-    visit.state.plane, visit.state.slice = visit.argument, ""
+    visit.state.plane = visit.argument
+    visit.state.slice = ""
 
 
 def _outlines(cases: Cases, run: Run) -> tuple[dict[str, np.ndarray], str]:

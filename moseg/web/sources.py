@@ -19,7 +19,9 @@ from moseg.io.scans import read_scan
 from moseg.runs import Run
 from moseg.web.state import Choices
 
-UPLOADS, PHANTOMS, YOU = "Your uploads", "Synthetic phantoms", "you"
+UPLOADS = "Your uploads"
+PHANTOMS = "Synthetic phantoms"
+YOU = "you"
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def add_scans(state: Choices, scans: list[tuple[str, list[Path]]]) -> None:
         taken = {row[0] for row in _rows(state.uploads)}
         names.append(next(one for k in count(1) if (one := name if k == 1 else f"{name}-{k}") not in taken))
         state.uploads = [*state.uploads, json.dumps([names[-1], *map(str, files)])]
-    state.source, state.case = UPLOADS, names[0]
+    state.source = UPLOADS
+    state.case = names[0]
 
 
 def add_outline(state: Choices, file: str) -> None:

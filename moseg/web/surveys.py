@@ -27,7 +27,8 @@ _LISTED = 100  # rows of the review list; the download has all
 
 class Surveys:
     def __init__(self, page: Page[Choices], library: Library) -> None:
-        self.page, self.library = page, library
+        self.page = page
+        self.library = library
 
     def _review_file(self, visit: Visit[Choices], chosen: Chosen) -> Path | None:
         if chosen.source is None:
@@ -45,12 +46,16 @@ class Surveys:
 
     def rank(self, visit: Visit[Choices]) -> None:
         chosen = self.library.chosen(visit)
-        file, run, source = self._review_file(visit, chosen), chosen.run, chosen.source
+        file = self._review_file(visit, chosen)
+        run = chosen.run
+        source = chosen.source
         if file is None or source is None:
             raise InputError("Add some scans, or choose a table, first.")
 
         def work(progress: Listener) -> None:
-            model, reviews, refused = self.library.model(run), {}, []
+            model = self.library.model(run)
+            reviews = {}
+            refused = []
             for case in counted(source.for_run(run, source.cases.cases).cases, progress, "Ranking"):
                 try:
                     reviews[case.name] = review(model(model.read(*case.images)))
@@ -67,7 +72,8 @@ class Surveys:
 
     def match(self, visit: Visit[Choices]) -> None:
         chosen = self.library.chosen(visit)
-        run, source = chosen.run, chosen.source
+        run = chosen.run
+        source = chosen.source
         if visit.argument == "table" and source:
             cases = source.for_run(run, source.cases.cases)
         else:

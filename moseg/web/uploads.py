@@ -20,7 +20,8 @@ from moseg.io.dicom.files import is_dicom, is_scan, read_dataset
 from moseg.io.scans import opening
 from moseg.io.suffixes import DICOM_SUFFIXES, stem
 
-_MOST_UNPACKED, _MOST_FILES = 20e9, 100_000
+_MOST_UNPACKED = 20e9
+_MOST_FILES = 100_000
 _DETACHED = re.compile(rb"data ?file\s*:|ElementDataFile\s*[=:](?!\s*LOCAL\r?\n)", re.IGNORECASE)
 
 
@@ -47,7 +48,8 @@ def require_self_contained(path: Path) -> None:
 
 def uploaded_scans(files: Sequence[str]) -> list[tuple[str, Path]]:
     """Each with its name: a file as it is, and the files of a DICOM series as a folder."""
-    scans, series = [], defaultdict(list)
+    scans = []
+    series = defaultdict(list)
     for path in (Path(file) for file in files if not Path(file).name.startswith(".")):
         require_self_contained(path)
         if not is_dicom(path):
@@ -60,7 +62,8 @@ def uploaded_scans(files: Sequence[str]) -> list[tuple[str, Path]]:
     if strays := [path for _, path in scans if series and path.name.lower().endswith(DICOM_SUFFIXES)]:
         raise InputError(f"{strays[0]} is damaged, and may be a slice of the series. Copy it again.")
     for slices in series.values():
-        paths, description = [path for path, _ in slices], slices[0][1]
+        paths = [path for path, _ in slices]
+        description = slices[0][1]
         if len(paths) == 1:
             scans.append((stem(paths[0]), paths[0]))
         else:

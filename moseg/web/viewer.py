@@ -36,8 +36,11 @@ class Viewer:
     """Its arrays lie in the scan's own axes."""
 
     def __init__(self, prediction: Prediction, outlines: dict[str, np.ndarray], remark: str = "") -> None:
-        self.prediction, self.outlines, self.remark = prediction, outlines, remark
-        maps, scan = prediction.maps, prediction.scan
+        self.prediction = prediction
+        self.outlines = outlines
+        self.remark = remark
+        maps = prediction.maps
+        scan = prediction.scan
         self.planes = View.planes(scan)
         self.window = default_window(scan)
         self.review = review(prediction)
@@ -72,7 +75,9 @@ class Viewer:
     def picture(
         self, plane: str, index: int, position: float, window: tuple[float, float], layers: Layers
     ) -> Image.Image:
-        view, maps, scan = self.planes[plane], self.prediction.maps, self.prediction.scan
+        view = self.planes[plane]
+        maps = self.prediction.maps
+        scan = self.prediction.scan
 
         def cut(volume: np.ndarray) -> np.ndarray:
             return view.slices(volume[None])[index, 0]
@@ -92,7 +97,8 @@ class Viewer:
         maps = self.prediction.maps
         if maps.decoding.anonymous:
             return above(outputs[0], maps.cuts(maps.generosity(position)))
-        weights, stacked = neighbours(position, len(outputs)), torch.from_numpy(outputs)
+        weights = neighbours(position, len(outputs))
+        stacked = torch.from_numpy(outputs)
         return most_probable(lambda label: weighted(stacked[:, label], weights), maps.labels)
 
     def _counted(self, classes: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ def between(
     if at is not None:
         require_range("The place between the two", at, 0.0, 1.0)
         p = 1
-    (opened, one), (other_run, other) = open_choice(run, first), open_choice(run, second)
+    opened, one = open_choice(run, first)
+    other_run, other = open_choice(run, second)
     if first == second:
         raise InputError(f"Both numbers are {first}. Choose two different images.")
     if opened.folder != other_run.folder:
@@ -59,7 +60,8 @@ def between(
 
 def _state_between(job: SetJob, images: Tensor, ends: list[Result]) -> State:
     """Mixtures on the way from one end to the other. The ends are measured anew: their run may be an older one."""
-    p, at = job.run.settings.p, job.run.between_at
+    p = job.run.settings.p
+    at = job.run.between_at
     places = [step / (p + 1) for step in range(1, p + 1)] if at is None else [at]
 
     def steps(pair: Tensor) -> Tensor:

@@ -89,7 +89,8 @@ def pictures_in(folder: Path, progress: Listener) -> list[Path]:
     if not stems:
         cause = ", and mostyle does not read RAW files" * any(path.suffix.lower() in RAW_SUFFIXES for path in files)
         raise InputError(f"{folder} holds no pictures{cause}. Give a folder that directly holds JPEGs or the like.")
-    pictures, others = [], [f"{path.name}/" for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
+    pictures = []
+    others = [f"{path.name}/" for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
     for path in files:
         suffix = path.suffix.lower()
         if suffix in SUFFIXES or (suffix in RAW_SUFFIXES and path.stem not in stems):

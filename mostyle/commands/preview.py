@@ -76,7 +76,8 @@ class Previewer:
 
     def painted(self, file: Path, progress: Listener) -> Image.Image:
         """With the painting in a corner."""
-        painting, settings = read_visible(file, progress, 2 * _SIZE), self.settings
+        painting = read_visible(file, progress, 2 * _SIZE)
+        settings = self.settings
         scene = scene_of(Sources(self.photo, [painting], None, [None]), settings, self.networks.thin.device)
         start = aimed_state(scene, set_stages(scene.size, settings), torch.ones(1), _STRENGTH)
         (state,) = deque(Optimiser(self.networks, scene).run(start), maxlen=1)

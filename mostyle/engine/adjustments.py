@@ -10,7 +10,8 @@ from mostyle.engine.pixels import Size, blur, enlarge, fitted, shrink, size_of, 
 from mostyle.engine.scene import Local, Scene
 
 # Long sides at which a mask is blurred: to lose its outline, and to find the band in which the seam is painted
-_FEATHERED_AT, _BAND_AT = 48, 28
+_FEATHERED_AT = 48
+_BAND_AT = 28
 _BAND_GAIN = 12  # a place is wholly repainted once it has a tenth of either side
 _FORGOTTEN = 0.6  # how far a variation goes back to the tinted photo before it is painted anew
 _SHAKEN = 0.12  # the deviation of the blotches from which the strongest variation's new marks grow
@@ -35,7 +36,8 @@ class Patchwork:
 
     def joined(self, inside: "Patchwork", mask: Tensor) -> "Patchwork":
         """With the other where the mask is 1."""
-        soft, wide = _blurred(mask, _FEATHERED_AT), _blurred(mask, _BAND_AT)
+        soft = _blurred(mask, _FEATHERED_AT)
+        wide = _blurred(mask, _BAND_AT)
         seam = (_BAND_GAIN * wide * (1 - wide)).clamp(0, 1)
         return Patchwork(
             self.image.lerp(inside.image, soft),

@@ -21,7 +21,9 @@ class Descent:
 
     def after_round(self, objectives: list[Objective], scene: Scene, stage: Stage, number: int) -> "Descent":
         memory = scene.tuning.memory
-        images, momentum, energy = self.images, self.momentum, self.energy
+        images = self.images
+        momentum = self.momentum
+        energy = self.energy
         for step in range(number * stage.steps, (number + 1) * stage.steps):
             gradient = _gradient(objectives, images)
             momentum = momentum.lerp(gradient, 1 - memory)

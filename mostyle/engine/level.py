@@ -93,7 +93,8 @@ class Level:
     def reference(self, mix: Tensor) -> Reference:
         key = tuple(mix.tolist())
         if key not in self._references:
-            scene, size = self.scene, self.size
+            scene = self.scene
+            size = self.size
             self._references[key] = Reference(
                 scene.tinted(mix, size), scene.inviting(mix, size), scene.territories(mix, size)
             )

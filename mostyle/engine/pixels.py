@@ -61,7 +61,8 @@ def per_image(values: Tensor) -> Tensor:
 
 def filled(picture: Tensor) -> Tensor:
     """A picture `(1, 4, h, w)` whose colours run on smoothly under its clear parts, so that its outline is no edge."""
-    colours, opacity = picture[:, :3], picture[:, 3:]
+    colours = picture[:, :3]
+    opacity = picture[:, 3:]
     if opacity.min() > 0.99:
         return picture
 

@@ -51,7 +51,8 @@ class Scene:
         if self.settings.painting_colours == 1:
             return images
         size = size_of(images)
-        photo, opacity = self.photo(size), self.opacity(size)
+        photo = self.photo(size)
+        opacity = self.opacity(size)
         light = luminance(images - photo)
         for own, mix in zip(light.split(1), mixes, strict=True):
             free = self.free(mix, size)

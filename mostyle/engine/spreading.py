@@ -75,7 +75,8 @@ class Spreading:
 
     def _preferences(self, group: list[int]) -> Tensor:
         """For the methods that need them: even steps in the style's part of the weight."""
-        lightest, strongest = self.tuning.lightest, self.tuning.strongest
+        lightest = self.tuning.lightest
+        strongest = self.tuning.strongest
         if group == self.near_photo:
             style = torch.tensor([lightest])
         elif len(group) == 1:

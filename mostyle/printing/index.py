@@ -30,7 +30,8 @@ class Index:
         counts = probed.flatten().bincount(minlength=len(self._keys)).tolist()
         by_cluster = F.pad(queries, (0, 1), value=1)[order // probed.shape[1]].split(counts)
 
-        scores, found = [], []
+        scores = []
+        found = []
         for own, keys, members in zip(by_cluster, self._keys, self._members, strict=True):
             if len(own):
                 best = (own @ keys).max(1)

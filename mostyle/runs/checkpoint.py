@@ -41,7 +41,8 @@ def load_state(path: Path, optimiser: Optimiser, stages: tuple[Stage, ...]) -> S
 
 def _from_format_1(tensors: dict[str, Tensor], optimiser: Optimiser, stages: tuple[Stage, ...]) -> State:
     """Its images go on from the start of the first stage that is not smaller. Its distances were of another kind."""
-    images, mixes = tensors["images"], tensors["mixes"]
+    images = tensors["images"]
+    mixes = tensors["mixes"]
     stages = tuple(stage for stage in stages if stage.size >= size_of(images))
     distances = optimiser.distances(images, mixes)
     state = held_state(stages, images, mixes, tensors["weights"], distances)

@@ -60,7 +60,8 @@ class PrintJob:
 
     def overview(self) -> Image.Image:
         """The chosen image, cropped as the print is."""
-        layout, picture = self.layout, self.picture
+        layout = self.layout
+        picture = self.picture
         shown = layout.box.scaled(layout.size, (picture.height, picture.width))
         return flattened(picture.resize(fitted_size(layout.box.size[::-1], TILE), Image.Resampling.LANCZOS, shown))
 

@@ -14,7 +14,8 @@ from mostyle.runs.run import Result, Run, open_run
 from mostyle.runs.starting import STARTING
 from mostyle.views.sheet import contact_sheet
 
-_APP, _FORMAT_VERSION = "mostyle series", 1
+_APP = "mostyle series"
+_FORMAT_VERSION = 1
 RESERVED_NAMES = ("sheet",)
 
 

@@ -11,8 +11,11 @@ from PIL import Image, ImageDraw, ImageFont
 from mostyle.io.pictures import fitted_size, resized
 
 _LEAST_CELL, _CELL = 256, 512  # the long side of a picture
-_LEAST_COLUMN, _GAP, _CAPTION = 220, 14, 34
-_PAPER, _INK = "#fafaf8", "#24262b"
+_LEAST_COLUMN = 220
+_GAP = 14
+_CAPTION = 34
+_PAPER = "#fafaf8"
+_INK = "#24262b"
 _CLEAR, _CHECK = "#dededc", 8  # the chequers behind a picture's clear parts, and their side
 
 
@@ -40,7 +43,8 @@ def grid(pictures: Sequence[Image.Image], captions: Sequence[str], most_columns:
     letters = font(17 if width > 380 else 13)
     for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):
         row, column = divmod(number, columns)
-        left, bottom = _GAP + column * (width + _GAP), _GAP + height + row * (height + _CAPTION + _GAP)
+        left = _GAP + column * (width + _GAP)
+        bottom = _GAP + height + row * (height + _CAPTION + _GAP)
         corner = left, bottom - picture.height
         if picture.mode == "RGBA":
             sheet.paste(_CLEAR, corner, _chequers(picture.size))

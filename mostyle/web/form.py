@@ -32,7 +32,8 @@ def painting_file(painting: str) -> Path:
 
 def add(visit: Visit[Choices]) -> None:
     """Each upload is read at once, so that a bad one is named before anything else is chosen."""
-    state, problems = visit.state, []
+    state = visit.state
+    problems = []
     for upload in visit.uploads:
         try:
             thumbnail(Path(upload))
@@ -137,7 +138,8 @@ def view(state: Choices) -> dict[str, Any]:
 def _example(photo: str, styles: list[str]) -> dict[str, str]:
     def write(path: Path) -> None:
         """The photo, with the paintings as a band beside it."""
-        height, band = THUMBNAIL * 3 // 4, THUMBNAIL * 2 // 5
+        height = THUMBNAIL * 3 // 4
+        band = THUMBNAIL * 2 // 5
         picture: Image.Image = ImageOps.fit(read_picture(bundled.PHOTOS[photo]), (THUMBNAIL, height))
         for k, style in enumerate(styles):
             swatch = ImageOps.fit(read_picture(bundled.STYLES[style]), (band, height // len(styles)))

@@ -84,7 +84,8 @@ class MostylePage(Page[Choices]):
         form.drop_lost_uploads(visit)
 
     def view(self, visit: Visit[Choices]) -> dict[str, Any]:
-        state, sets = visit.state, self.shelf.runs(visit.key)
+        state = visit.state
+        sets = self.shelf.runs(visit.key)
         names = {"": "Choose a set"} | {name: name for name in sets}
         view = {"form": form.view(state), "sets": names, "painting": visit.running(_SET), "shown": None}
         if state.set and not view["painting"]:
@@ -96,7 +97,8 @@ class MostylePage(Page[Choices]):
         return view
 
     def _set_view(self, visit: Visit[Choices], shown: Shown) -> dict[str, Any]:
-        state, pictures = visit.state, shown.view()
+        state = visit.state
+        pictures = shown.view()
         if not shown.images:
             return {"shown": shown, "pictures": pictures}
         run = shown.chosen[0]
@@ -134,7 +136,8 @@ class MostylePage(Page[Choices]):
         }
 
     def _shown(self, visit: Visit[Choices]) -> Shown:
-        name, sets = visit.state.set, self.shelf.runs(visit.key)
+        name = visit.state.set
+        sets = self.shelf.runs(visit.key)
         if name not in sets:
             raise InputError(f"The set {name} is no longer there. Open another.")
         return Shown.of(name, sets[name], visit.state.position)
@@ -149,7 +152,8 @@ class MostylePage(Page[Choices]):
         visit.scroll_to = "gallery"
 
     def paint(self, visit: Visit[Choices]) -> None:
-        options, photo = form.options(visit.state), form.photo_file(visit.state)
+        options = form.options(visit.state)
+        photo = form.photo_file(visit.state)
         paintings = [form.painting_file(one) for one in visit.state.paintings]
         name = f"{photo.stem[:30]} in {' and '.join(painting_names([one.name for one in paintings]))}"
         self._make_set(visit, name, partial(mostyle.stylise, photo, paintings, **options))
@@ -273,9 +277,11 @@ def _opened(visit: Visit[Choices]) -> None:
 
 
 def _choose(visit: Visit[Choices]) -> None:
-    visit.state.position, visit.state.colours = visit.argument, ""
+    visit.state.position = visit.argument
+    visit.state.colours = ""
 
 
 def _take_tool(visit: Visit[Choices]) -> None:
-    visit.state.tool, visit.state.colours = visit.argument, ""
+    visit.state.tool = visit.argument
+    visit.state.colours = ""
     visit.scroll_to = "tool"

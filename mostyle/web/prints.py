@@ -99,7 +99,8 @@ def planned(state: Choices, shown: Shown, picture: tuple[int, int], folder: Path
         order = Order.typed(state, shown.number, picture)
     except InputError as error:
         return {"order": None, "hint": str(error)}
-    layout, proof = order.layout(picture), folder / order.proof_file
+    layout = order.layout(picture)
+    proof = folder / order.proof_file
     left, top, right, bottom = layout.box.scaled(layout.size, (100, 100))
     return {
         "order": order,

@@ -83,7 +83,8 @@ class Shown:
         if not self.is_between:
             return self.files[self.number - 1], name
         lower, upper = (read_picture(file).convert("RGBA") for file in self.files[self.number - 1 : self.number + 1])
-        blend, path = Image.blend(lower, upper, self.position - self.number), scratch_folder() / "blend.png"
+        blend = Image.blend(lower, upper, self.position - self.number)
+        path = scratch_folder() / "blend.png"
         write_picture(path, blend if blend.getchannel("A").getextrema() != (255, 255) else flattened(blend))
         return path, name
 

@@ -80,7 +80,9 @@ class Page(Generic[S]):
 
     def respond(self, request: dict[str, Any]) -> dict[str, Any]:
         """The browser's one call. It gets the page anew, and what has changed in the state."""
-        key, sent, action = self.shelf.ensured(request.get("key")), request["state"], request.get("action")
+        key = self.shelf.ensured(request.get("key"))
+        sent = request["state"]
+        action = request.get("action")
         works = self._works[key]
         if action == "wait":
             wait([work.job.future for work in list(works.values())], _PATIENCE, "FIRST_COMPLETED")

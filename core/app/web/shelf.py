@@ -23,7 +23,8 @@ class Shelf:
         if missing := [folder for folder in named if not folder.is_dir()]:
             raise InputError(f"{missing[0]} is not a folder. Check its name.")
         require_new_file(home / RECORD, 0)
-        self.home, self.named = home.absolute(), [folder.resolve() for folder in named]
+        self.home = home.absolute()
+        self.named = [folder.resolve() for folder in named]
 
     @staticmethod
     def ensured(key: object) -> str:

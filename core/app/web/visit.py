@@ -53,7 +53,8 @@ class Visit(Generic[S]):
     download: tuple[Path, str] | None = None  # a file, and the name to save it under
 
     def say(self, message: object, is_problem: bool = False) -> None:
-        self.state.message, self.state.is_problem = str(message), is_problem
+        self.state.message = str(message)
+        self.state.is_problem = is_problem
 
     def running(self, kind: str) -> Job | None:
         return next((work.job for work in self.works.values() if work.kind == kind), None)
@@ -70,7 +71,8 @@ def typed_number(text: str) -> float | None:
 
 def number(text: str, label: str, low: float, high: float) -> Any:
     """What was typed in a field. Whole-number bounds ask for a whole number."""
-    value, whole = typed_number(text), isinstance(low, int)
+    value = typed_number(text)
+    whole = isinstance(low, int)
     if value is None or not low <= value <= high or (whole and not value.is_integer()):
         raise InputError(f"“{label}” needs a {'whole ' * whole}number from {low:g} to {high:.10g}.")
     return int(value) if whole else value

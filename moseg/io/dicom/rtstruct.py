@@ -86,8 +86,10 @@ def _filled_structure(contours: list[Dataset], path: Path, scan: Volume) -> np.n
 
 def write_rtstruct(path: Path, scan: Volume, segments: list[Segment]) -> None:
     assert scan.series is not None
-    sources, now = source_headers(scan), datetime.now()
-    first, frame = sources[0], sources[0].FrameOfReferenceUID
+    sources = source_headers(scan)
+    now = datetime.now()
+    first = sources[0]
+    frame = sources[0].FrameOfReferenceUID
     multi_frame = len(sources) < len(scan.series.slices)
 
     def reference(instance: str, **more: int) -> Dataset:
@@ -147,7 +149,9 @@ def write_rtstruct(path: Path, scan: Volume, segments: list[Segment]) -> None:
 
 
 def _roi_contour(number: int, segment: Segment, scan: Volume, slices: list[Dataset]) -> Dataset:
-    inside, positions, contours = scan.to_slices(segment.inside), scan.slice_positions, []
+    inside = scan.to_slices(segment.inside)
+    positions = scan.slice_positions
+    contours = []
     for k in np.flatnonzero(inside.any((0, 1))):
         for line in traced(inside[:, :, k]):
             points = apply_affine(scan.placement, np.column_stack([line, np.full(len(line), positions[k])]))

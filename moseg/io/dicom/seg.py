@@ -111,7 +111,8 @@ def _resampled(drawn: Drawn, frames: list[Frame], path: Path, scan: Volume) -> n
     heights = (corners @ normal - (corners @ normal).min()) / step
     if not np.isfinite(step) or np.abs(heights - heights.round()).max() > _OFF_SLICE:
         raise InputError(f"{path} has frames off its scan's slices. Give the whole series that they were drawn on.")
-    lowest, highest = heights.argmin(), heights.argmax()
+    lowest = heights.argmin()
+    highest = heights.argmax()
     along = (corners[highest] - corners[lowest]) / heights[highest] if heights.any() else normal * step
     shape = (*drawn[0][1].shape, round(heights[highest]) + 1)
     require_size(path, shape)

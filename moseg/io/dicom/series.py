@@ -23,7 +23,8 @@ def read_dicom(path: Path) -> Volume:
     first = frames[0].header
     positioned = all(frame.is_positioned for frame in frames)
     if positioned:
-        stack, measured_axes = stack_frames(frames, path), 3
+        stack = stack_frames(frames, path)
+        measured_axes = 3
     elif len({frame.file for frame in frames}) == 1:
         stack = Stack(frames, itk_affine(frames[0].file), np.arange(len(frames), dtype=float))
         has_pixel_size = not np.allclose(np.linalg.norm(stack.affine[:3, :2], axis=0), 1) or "PixelSpacing" in first
@@ -116,7 +117,8 @@ def _real_values(stored: np.ndarray, frame: Frame, dataset: Dataset) -> np.ndarr
     if dataset.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, dataset)
     rescale = frame.group("PixelValueTransformationSequence")
-    slope, intercept = float(rescale.get("RescaleSlope") or 1), float(rescale.get("RescaleIntercept") or 0)
+    slope = float(rescale.get("RescaleSlope") or 1)
+    intercept = float(rescale.get("RescaleIntercept") or 0)
     if (slope, intercept) == (1, 0):
         return stored
     values = stored * np.float32(slope) + np.float32(intercept)

@@ -40,7 +40,8 @@ def stack_frames(frames: list[Frame], path: Path) -> Stack:
         return Stack(frames, affine_from(np.column_stack([axes[0], step]), corners[0]), np.zeros(1))
 
     order = (corners @ normal).argsort()
-    frames, corners = [frames[k] for k in order], corners[order]
+    frames = [frames[k] for k in order]
+    corners = corners[order]
     heights = corners @ normal
     gaps = np.diff(heights)
     if gaps.min() < 1e-3:
