@@ -128,7 +128,7 @@ def mostyle_part(bench: Bench) -> None:
     )
     run = mostyle.open_run("set")
     job = SetJob(run, run.sources(), load_networks("standard", None, bench.name), lambda event: None)
-    start = first_state(job.scene, job.stages, assign_mixes(run.settings.p, 1, styles_only=False))
+    start = first_state(job.pyramid, job.stages, assign_mixes(run.settings.p, 1, styles_only=False))
     bench.timed("its optimisation alone", lambda: deque(job.optimiser.run(start), 0), "0.5 s")
     for form in ("tif", "png"):
         bench.timed(

@@ -27,7 +27,7 @@ from mostyle.engine.state import first_state
 from mostyle.engine.tuning import TUNING
 from mostyle.io.pictures import fitted_size, read_picture, resized
 from mostyle.runs.sources import Sources
-from mostyle.runs.tensors import scene_of, to_picture, to_tensor
+from mostyle.runs.tensors import pyramid_of, to_picture, to_tensor
 from mostyle.settings import METHODS, Settings
 from mostyle.views.sheet import contact_sheet
 
@@ -60,10 +60,10 @@ def paint(paths: list[Path], settings: Settings, changes: dict[str, Any]) -> lis
         resized(photo, fitted_size(photo.size, settings.long_side)), paintings, None, [None] * len(paintings)
     )
     networks = load_networks(settings.quality, None, "auto")
-    scene = replace(scene_of(sources, settings, networks.thin.device), tuning=replace(TUNING, **changes))
+    pyramid = replace(pyramid_of(sources, settings, networks.thin.device), tuning=replace(TUNING, **changes))
     mixes = assign_mixes(settings.p, len(paintings), styles_only=False)
-    optimiser = Optimiser(networks, scene)
-    for state in optimiser.run(first_state(scene, set_stages(scene.size, settings), mixes)):  # noqa: B007
+    optimiser = Optimiser(networks, pyramid)
+    for state in optimiser.run(first_state(pyramid, set_stages(pyramid.size, settings), mixes)):  # noqa: B007
         pass
     order = optimiser.distances(state.images, mixes)[:, 0].argsort()
     return [to_tensor(to_picture(image), CPU) for image in state.images[order]]

@@ -22,6 +22,7 @@ from core.app.cli import (
 from core.app.progress import Listener, terminal_bar
 from core.app.records import RECORD
 from core.app.torchrun import process_count
+from core.app.words import count_of
 from mostyle import bundled
 from mostyle.settings import BETWEEN_P, METHODS, PRINT_DPI, PRINT_FORMATS, PRINT_SIZE, QUALITIES, Settings, option_name
 
@@ -112,7 +113,7 @@ def _only(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _report(batch: "Batch") -> None:
-    made = f"{len(batch.runs)} {'image' if batch.sheet else 'set'}{'s' * (len(batch.runs) != 1)} in {batch.folder}"
+    made = f"{count_of(len(batch.runs), 'image' if batch.sheet else 'set')} in {batch.folder}"
     click.echo(f"{made}, {len(batch.failures)} skipped" if batch.failures else made)
     if batch.images:
         click.echo(f"Sheet: {batch.sheet}")

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -105,8 +105,8 @@ def require_new_file(path: Path, size: float) -> None:
 
 def fresh_file(stem: Place, suffix: str) -> Path:
     """The first free one of stem, stem-2, ..."""
-    paths = (Path(f"{stem}{f'-{number}' * (number > 1)}{suffix}") for number in count(1))
-    return next(path for path in paths if not path.exists())
+    names = chain([f"{stem}{suffix}"], (f"{stem}-{number}{suffix}" for number in count(2)))
+    return next(Path(name) for name in names if not Path(name).exists())
 
 
 @contextmanager

@@ -1,8 +1,11 @@
 """The weighting methods, by name."""
 
 from inspect import signature
-from typing import Any
+from typing import TypedDict, Unpack
 
+from torch import Tensor
+
+from core.geometry.checks import Vector
 from core.weighting.base import Weighting
 from core.weighting.cosmos import COSMOS
 from core.weighting.epo import EPO
@@ -22,11 +25,22 @@ METHODS: dict[str, type[Weighting]] = {
 }
 
 
-def make_weighting(method: str, **options: Any) -> Weighting:
+class Options(TypedDict, total=False):
+    """Of all the methods together."""
+
+    reference: Vector
+    keep_order: bool
+    preferences: Tensor | None
+    stacked: bool
+    lambda_: float
+    concentration: float
+
+
+def make_weighting(method: str, **options: Unpack[Options]) -> Weighting:
     """The weighting called `method`. It ignores options that only other methods take, so one call serves them all."""
     if method not in METHODS:
         raise ValueError(f"expected one of the methods {', '.join(METHODS)}; got {method!r}")
-    known = {name for kind in METHODS.values() for name in signature(kind).parameters}
+    known = Options.__annotations__.keys()
     if unknown := options.keys() - known:
         raise TypeError(f"expected options among {', '.join(sorted(known))}; got {', '.join(sorted(unknown))}")
     own = signature(METHODS[method]).parameters

@@ -7,7 +7,9 @@ from moseg.cases.tones import BLACK, CLEAR, WHITE, Tone
 from moseg.io.masks import unpacked
 
 NO_TONE = -1  # only what is transparent is background
-_LIGHT_BORDER, _DARK_BORDER = 0.9, 0.5  # fractions of the border; black, the usual background, needs less of it
+# Fractions of the border; black, the usual background, needs less of it
+_LIGHT_BORDER = 0.9
+_DARK_BORDER = 0.5
 _WHOLE_BORDER = 0.99
 _MID_GREY = 127
 

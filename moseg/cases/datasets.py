@@ -14,7 +14,9 @@ from moseg.cases.patterns import entries
 from moseg.io.suffixes import stem
 
 DESCRIPTION = "dataset.json"
-TRAINING, TEST = "Tr", "Ts"  # as in imagesTr and labelsTs
+# As in imagesTr and labelsTs
+TRAINING = "Tr"
+TEST = "Ts"
 _CHANNEL_FILE = re.compile(r"(.+)_(0\d{3})")  # nnU-Net's CASE_0000, CASE_0001, ...
 
 Scans = dict[str, tuple[Path, ...]]  # each case's files, in the order of the channels

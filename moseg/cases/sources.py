@@ -89,7 +89,9 @@ def _scans_in(folder: Path, notes: list[str]) -> list[Path]:
         if ignored := [path for path in others if not path.name.lower().endswith(DICOM_SUFFIXES)]:
             notes.append(f"{folder} is read as a DICOM series. {len(ignored)} more are ignored: {ignored[0].name}, ...")
         return [folder]
-    found = sorted([*others, *(file for file in images if file not in slices)]) + [folder] * bool(slices)
+    found = sorted([*others, *(file for file in images if file not in slices)])
+    if slices:
+        found.append(folder)
     if not found:
         raise InputError(f"{folder} holds no scans. Check the folder.")
     return found

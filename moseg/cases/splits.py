@@ -7,7 +7,7 @@ import numpy as np
 
 from core.app.errors import InputError
 
-_HELD_OUT = 0.12
+_HELD_OUT = 0.12  # of the cases: a few dozen scans cannot spare more
 _MOST_HELD_OUT = 100
 _CANDIDATES = 50  # patients among whom the next is chosen; more would take long in a large data set
 
@@ -45,8 +45,9 @@ def split(
         if np.delete(outlined, smallest + cases, axis=0).any(0).all():
             smallest += cases
     if not all(chosen):
+        remedy = "Add cases, or lower --folds." if folds > 1 else "Add cases."
         raise InputError(
             "Too few patients can be held out for validation: each observer needs one to be learnt from, and a "
-            f"continued run needs patients whom it has not learnt from. Add cases{', or lower --folds' * (folds > 1)}."
+            f"continued run needs patients whom it has not learnt from. {remedy}"
         )
     return tuple(tuple(sorted(cases)) for cases in chosen)

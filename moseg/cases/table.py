@@ -21,7 +21,10 @@ def read_table(path: Path) -> Cases:
     faults = []
     needed = [k for k in (columns.case, columns.patient, *columns.channels) if k is not None]
     for line, row in rows:
-        if empty := [header[k] for k in needed if not row[k]] + ["image"] * (not columns.channels):
+        empty = [header[k] for k in needed if not row[k]]
+        if not columns.channels:
+            empty.append("image")
+        if empty:
             faults.append(f"{path}, line {line}: {empty[0]!r} is empty. Fill it in or remove the row.")
             continue
         images = tuple(as_path(row[k], path.parent) for k in columns.channels)

@@ -6,6 +6,7 @@ import numpy as np
 
 from core.app.errors import InputError
 from core.app.progress import Listener, each, silent
+from core.app.words import count_of
 from moseg.cases.aliases import stored_names
 from moseg.cases.case import Cases
 from moseg.cases.consistency import channel_problems, lost_headers, misplaced_masks, swapped_labels
@@ -62,10 +63,8 @@ class Dataset:
 
     def require_sound(self) -> None:
         if self.problems:
-            count = len(self.problems)
-            raise InputError(
-                f"{count} problem{'s' * (count > 1)} in the cases:\n" + "\n".join(f"- {p}" for p in self.problems)
-            )
+            listed = "\n".join(f"- {problem}" for problem in self.problems)
+            raise InputError(f"{count_of(len(self.problems), 'problem')} in the cases:\n{listed}")
 
     def load(self, entry: Entry) -> Outlined:
         scan = read_scan(entry.case.images)

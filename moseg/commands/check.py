@@ -8,6 +8,7 @@ import numpy as np
 
 from core.app.files import Place, require_new_file
 from core.app.progress import Listener, each, silent
+from core.app.words import count_of
 from moseg.cases.sources import find_cases
 from moseg.cases.validation import validate
 from moseg.reporting.audit import Audit
@@ -25,7 +26,7 @@ class Checked:
     findings: list[str]
 
     def summary(self) -> str:
-        count = f"{len(self.problems) or 'no'} problem{'s' * (len(self.problems) != 1)}"
+        count = count_of(len(self.problems), "problem") if self.problems else "no problems"
         remarks = [f"Note: {note}" for note in self.notes] + [f"Problem: {one}" for one in self.problems]
         return "\n".join([*self.findings, *remarks, f"{self.cases} usable cases, {count}."])
 
@@ -56,7 +57,9 @@ def check(
         agreements.append(np.mean([pair.dice for pair in audit.add(case, entry.group)]))
     findings = agreement(audit) if entries and len(dataset.observers) > 1 else []
     if audit.compared and not anonymous:
-        findings += [who_draws_larger(audit), where_they_differ(audit)]
+        if len(dataset.observers) > 2:  # a lone pair's own sentence has said it
+            findings.append(who_draws_larger(audit))
+        findings.append(where_they_differ(audit))
     if shared:
         by_patient: dict[int, int] = {}  # each one's least agreed case, and the least agreed patient first
         for k in np.argsort(agreements, stable=True):

@@ -132,7 +132,8 @@ def _new_scores(
     direct = can_compare_directly(outlined, np.array([entry.group for entry in dataset.entries]))
     audit = Audit(observers, dataset.legend.titles, not direct)
     samples = SAMPLES if dataset.may_be_shown else 0
-    return Scores(observers, dataset.legend.titles, ways, own_masks, audit, notes + dataset.storable_notes, samples)
+    notes = notes + dataset.storable_notes
+    return Scores(observers, dataset.legend.titles, ways, own_masks, audit=audit, notes=notes, most_samples=samples)
 
 
 def _overlap_notes(run: Run, entries: list[Entry]) -> list[str]:

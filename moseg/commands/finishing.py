@@ -120,7 +120,10 @@ class Finishing:
     def _new_scores(self, ways: Ways, samples: int) -> Scores:
         run = self.run
         audit = Audit(run.observers, run.legend.titles, self.by_model)
-        return Scores(run.observers, run.legend.titles, ways.describe_all(), ways.own_masks, audit, run.notes, samples)
+        masks = ways.describe_all()
+        return Scores(
+            run.observers, run.legend.titles, masks, ways.own_masks, audit=audit, notes=run.notes, most_samples=samples
+        )
 
     def _maps(self, case: Outlined, network: Network, ways: Ways) -> tuple[Maps, torch.Tensor]:
         """With the prepared scan."""

@@ -23,7 +23,9 @@ from moseg.runs import Run
 from moseg.settings import Reading
 
 _WIDEST = 1.0  # an interval as wide as the whole range tells nothing
-_UNLIKE = 2.0, 0.1  # outlines are of something else at so many times the usual shortfall in Dice, plus so much
+# Outlines are of something else at so many times the usual shortfall in Dice, plus so much
+_UNLIKE_TIMES = 2.0
+_UNLIKE_PLUS = 0.1
 _UNLIKE_UNCALIBRATED = 0.5
 
 
@@ -113,9 +115,9 @@ def place_people(model: Model, cases: Cases, reading: Reading, progress: Listene
         except UnlikeScanError as error:
             raise UnlikeScanError(f"{entry.case.name}: {error}") from error
         masks = maps.masks()
-        for j in np.flatnonzero(case.outlined):
+        for j, placing in zip(np.flatnonzero(case.outlined), place(maps, case.outlines, line), strict=True):
             dices = [_mean_dice(mask, case.masks[j], maps) for mask in masks]
-            by_person[dataset.observers[j]].append(_Compared(entry.group, place(maps, case.masks[j], line), dices))
+            by_person[dataset.observers[j]].append(_Compared(entry.group, placing, dices))
     return [_match(name, by_person[name], ends, model) for name in dataset.observers if name in by_person]
 
 
@@ -142,7 +144,7 @@ def _match(name: str, compared: list[_Compared], ends: tuple[str, str], model: M
     best = float(dices.mean(0).max())
     usual = model.decoding.calibration.usual_shortfall
     doubt = ""
-    if 1 - best > (_UNLIKE[0] * usual + _UNLIKE[1] if model.run.calibration else _UNLIKE_UNCALIBRATED):
+    if 1 - best > (_UNLIKE_TIMES * usual + _UNLIKE_PLUS if model.run.calibration else _UNLIKE_UNCALIBRATED):
         doubt = f"No mask fits these outlines (Dice {best:.2f} at best). Check that they are of the run's structure."
     elif not any(np.ptp(one.along) for one in placings):
         doubt = "The run's masks do not differ on these scans."

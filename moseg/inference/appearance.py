@@ -19,14 +19,20 @@ from moseg.portable.plan import Plan
 REFERENCES = 64  # training scans that a run remembers
 PROBED = 4  # of those, the ones that are also looked at with ordinary changes
 PROBES = 6  # such changes
+_FRAMINGS = 2  # the last of those change the field of view
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 _LAYERS = 6  # the first ones answer to texture; later ones to the structure, which a scan may rightly lack
 _WINDOW = {2: 48**2, 3: 20**3}  # voxels, by the network's dimensions
 _VOXELS = 2**17  # of all windows together, so that a large scan takes no longer
 _LARGE = 2**22  # voxels; a larger scan is probed in its middle only
 _KNOWN_VARIATION = 0.003  # a direction in which the training scans vary by more than this hardly counts
-_NOISE, _BLUR, _GAMMA = 0.3, 0.7, 1.4  # ordinary changes of protocol: in deviations, in voxels, and as an exponent
-_TAIL, _MOST_WIDENED = 5.5, 1.6  # deviations of the distances' logarithm; a few scans make that a poor guide
+# Ordinary changes of protocol: in deviations, in voxels, and as an exponent
+_NOISE = 0.3
+_BLUR = 0.7
+_GAMMA = 1.4
+# Deviations of the distances' logarithm; a few scans make that a poor guide
+_TAIL = 5.5
+_MOST_WIDENED = 1.6
 _SUSPECT = 0.5  # of the limit
 _REFRAMED = 1.5  # times the limit, for a scan of another extent
 
@@ -81,8 +87,8 @@ def references(plan: Plan, network: Network, images: Iterable[tuple[int, Tensor]
         own = [_distance(known[k], known[torch.tensor(patients) != patient]) for k, patient in enumerate(patients)]
         changes = torch.stack([torch.stack([view[name] - views[0][name] for view in views]) for views in probes])
         found[name] = known
-        found[f"{name}.protocols"] = changes[:, :-2].mean(0)
-        found[f"{name}.framings"] = (known[: len(probes), None] + changes[:, -2:]).flatten(0, 1)
+        found[f"{name}.protocols"] = changes[:, :-_FRAMINGS].mean(0)
+        found[f"{name}.framings"] = (known[: len(probes), None] + changes[:, -_FRAMINGS:]).flatten(0, 1)
         found[f"{name}.limit"] = torch.tensor(measure.limit(np.array(own)))
     return found
 

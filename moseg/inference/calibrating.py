@@ -10,7 +10,7 @@ from moseg.cases.validation import Outlined
 from moseg.inference.sizes import Sizes, from_each_level, histogram
 from moseg.portable.calibration import Calibration
 from moseg.portable.maps import Maps
-from moseg.portable.readings import peak_logit
+from moseg.portable.readings import label_counts, peak_logit
 
 DISPUTED_HELD = 0.8
 VOLUMES_HELD = 0.9
@@ -39,8 +39,8 @@ class Evidence:
         disputed = np.logical_or.reduce([one != compared[0] for one in compared[1:]])
         doubt = np.minimum(maps.any_label, 255 - maps.mean.max(0))
         sizes = Sizes.of(maps)
-        volumes = np.array([histogram(one)[1 : maps.labels + 1] for one in outlines])
-        overlaps = np.array([histogram(one * (one == maps.consensus))[1 : maps.labels + 1] for one in outlines])
+        volumes = np.array([label_counts(one, maps.labels) for one in outlines])
+        overlaps = np.array([label_counts(one * (one == maps.consensus), maps.labels) for one in outlines])
         totals = volumes + sizes.consensus
         return Evidence(
             group=group,

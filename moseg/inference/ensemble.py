@@ -14,6 +14,7 @@ from moseg.portable.plan import Plan
 from moseg.portable.windows import slide
 
 _EMPTY = 64  # a window holds no object if every probability is under this many 255ths
+_WINDOW_BYTES = 1e9
 _GPU_MEMORY_TAKEN = 0.7  # of what is free, by one window
 
 
@@ -54,6 +55,6 @@ def infer(plan: Plan, networks: list[Network], image: Tensor) -> Tensor:
 def memory_to_infer(plan: Plan, p: int, scan: Volume) -> float:
     """Bytes, up to the masks on the scan's grid: the network's window, then the working grid, then the scan's own."""
     working = prod(plan.working_shape(scan)) * (4 * plan.inputs + p * len(plan.labels) + 4)
-    return (
-        1e9 + working + prod(scan.shape) * (4 * len(scan.data) + p + len(plan.labels) + 8 + 8 * (len(plan.labels) > 1))
-    )
+    float_maps = 2 if len(plan.labels) == 1 else 4  # alive while a mask is resampled
+    own_grid = prod(scan.shape) * (4 * len(scan.data) + p + len(plan.labels) + 4 * float_maps)
+    return _WINDOW_BYTES + working + own_grid

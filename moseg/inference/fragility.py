@@ -14,7 +14,10 @@ from moseg.portable.maps import Maps
 from moseg.portable.plan import Plan
 
 _WINDOW_VOXELS = {2: 192**2, 3: 2**17}  # by the network's dimensions; so a large scan takes no longer
-_SHIFT, _NOISE, _BLUR = 3, 0.3, 0.8  # in voxels, in deviations, and in voxels
+# In voxels, in deviations, and in voxels
+_SHIFT = 3
+_NOISE = 0.3
+_BLUR = 0.8
 
 
 def probe(maps: Maps, network: Network, image: Tensor) -> Callable[[], np.ndarray]:

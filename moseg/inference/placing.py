@@ -1,12 +1,11 @@
 """Where an outline lies along a line through a run's range."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from moseg.portable.maps import Maps
-from moseg.portable.readings import above, most_probable, neighbours, weighted
 
 POSITIONS = np.linspace(0, 1, 21)
 
@@ -19,24 +18,22 @@ class Placing:
     along: np.ndarray  # of the masks at POSITIONS
 
 
-def place(maps: Maps, outline: np.ndarray, line: list[int]) -> Placing:
-    """`line` lists the outputs along it. Anonymous raters have one line, from the tightest to the most generous."""
+def place(maps: Maps, outlines: Sequence[np.ndarray], outputs: list[int]) -> list[Placing]:
+    """Along the line through these outputs. Anonymous raters have one line, from the tightest to the most generous."""
+    line = maps.line(outputs)
     if maps.decoding.anonymous:
         where = maps.classes(1) > 0
         direction = np.ones((maps.labels, where.sum()))
-        masks = [above(maps.mean[:, where], maps.cuts(maps.generosity(position))) for position in POSITIONS]
     else:
-        outputs = [maps.output(k) for k in line]
-        where = (outputs[0] != outputs[-1]).any(0)
-        there = torch.from_numpy(np.stack([output[:, where] for output in outputs]))
-        direction = (there[-1].float() - there[0]).numpy()
-        mixtures = (weighted(there, neighbours(position, len(line))) for position in POSITIONS)
-        masks = [most_probable(mixture.__getitem__, maps.labels) for mixture in mixtures]
+        where = (line[0] != line[-1]).any(0)
+        direction = line[-1][:, where].astype(np.float32) - line[0][:, where]
 
     def lean(classes: np.ndarray) -> float:
         return float(sum(direction[k, classes == k + 1].sum() for k in range(maps.labels)))
 
-    return Placing(lean(outline[where]), np.array([lean(mask) for mask in masks]))
+    there = line[:, :, where]
+    along = np.array([lean(maps.classes_from(there, position)) for position in POSITIONS])
+    return [Placing(lean(outline[where]), along) for outline in outlines]
 
 
 def positions(placings: list[Placing], weights: np.ndarray) -> np.ndarray:

@@ -40,7 +40,9 @@ def review(prediction: Prediction) -> Review:
     expected = float(1 - np.maximum(doubts, abs(oddities)).mean())
     unusual = prediction.strangeness > _UNUSUAL
 
-    reasons = [f"the scan is unlike the training scans ({prediction.strangeness:.1f} of the limit)"] * unusual
+    reasons = []
+    if unusual:
+        reasons.append(f"the scan is unlike the training scans ({prediction.strangeness:.1f} of the limit)")
     for k, title in enumerate(run.legend.titles):
         about = f"{title}: " if maps.labels > 1 else ""
         if abs(oddities[k]) > _ODD_SIZE:

@@ -6,6 +6,7 @@ import numpy as np
 
 from moseg.portable.calibration import Calibration
 from moseg.portable.maps import Maps
+from moseg.portable.readings import label_counts
 
 _READINGS = (np.arange(20) + 0.5) / 20  # the generosities over which the expected Dice is averaged
 _FRAGILITY_WEIGHT = 2.0  # from 1 to 3 ranked validation cases of the hippocampus and QUBIQ about equally well
@@ -39,7 +40,7 @@ class Sizes:
             cuts = np.array([maps.cuts(generosity) for generosity in _READINGS]).T
         else:
             cuts = np.tile(255 * (1 - _READINGS), (maps.labels, 1))
-        consensus = histogram(maps.consensus)[1 : maps.labels + 1]
+        consensus = label_counts(maps.consensus, maps.labels)
         return Sizes(from_level, consensus, np.take_along_axis(from_level, cuts.astype(int) + 1, 1))
 
     def margins(self, level: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from core.app.errors import InputError
 from moseg.cases.matching import find_name
-from moseg.portable.readings import neighbours
+from moseg.portable.readings import generosity_at, neighbours
 
 _PURE = 0.995  # a mixture with this much of one observer is printed as 100%
 
@@ -35,13 +35,14 @@ class Ways:
     def describe(self, position: float) -> str:
         p = len(self.mixtures)
         if self.anonymous:
-            ends = {0: "tightest reading", 1: "most generous reading"} if p > 1 else {}
-            return ends.get(position) or f"more generous than {(0.5 + position * (p - 1)) / p:.0%} of raters"  # type: ignore[call-overload]
+            if p > 1 and position in (0, 1):
+                return "most generous reading" if position else "tightest reading"
+            return f"more generous than {generosity_at(position, p):.0%} of raters"
         mixture = neighbours(position, p) @ self.mixtures
         if mixture.max() >= _PURE:
             return self.observers[mixture.argmax()]
         parts = zip(mixture, self.observers, strict=True)
-        return " + ".join(f"{share:.0%} {name}" for share, name in parts if share > 1 - _PURE)
+        return " + ".join(f"{part:.0%} {name}" for part, name in parts if part > 1 - _PURE)
 
     def describe_all(self) -> list[str]:
         return [self.describe(position) for position in np.linspace(0, 1, len(self.mixtures)).tolist()]

@@ -48,8 +48,8 @@ def _label_map(path: Path, scan: Volume) -> StoredMask:
         raise InputError(f"{path} is of {cause} than its scan. Check that it belongs to this case.")
     if volume.data.dtype.kind == "f":
         volume = replace(volume, data=np.nan_to_num(volume.data, posinf=0, neginf=0))
-    says_where = not is_unplaced(volume) or np.allclose(volume.placement, scan.placement)
-    return StoredMask(align_mask(volume, scan, path), grid=volume.grid if says_where else None)
+    is_placed = not is_unplaced(volume) or np.allclose(volume.placement, scan.placement)
+    return StoredMask(align_mask(volume, scan, path), grid=volume.grid if is_placed else None)
 
 
 def _picture(path: Path, scan: Volume) -> StoredMask:

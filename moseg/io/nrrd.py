@@ -51,14 +51,14 @@ def _millimetres(unit: str, path: Path) -> float:
 
 def write_nrrd(path: Path, data: np.ndarray, scan: Volume, fields: dict[str, str] | None = None) -> None:
     """`data` is `(x, y, z)` or `(layers, x, y, z)`."""
-    layered = data.ndim - 3
+    layer_axes = data.ndim - 3
     # 3D Slicer ignores a NRRD's units, so the masks of such a scan keep its numbers and name its unit.
     affine = scan.other_affine if scan.nifti_header is None and scan.other_affine is not None else scan.placement
     scale = scan.spacing[0] / np.linalg.norm(affine[:3, 0])
     header = {
         "space": "left-posterior-superior",
-        "kinds": ["list"] * layered + ["domain"] * 3,
-        "space directions": np.vstack([np.full((layered, 3), np.nan), affine[:3, :3].T]),
+        "kinds": ["list"] * layer_axes + ["domain"] * 3,
+        "space directions": np.vstack([np.full((layer_axes, 3), np.nan), affine[:3, :3].T]),
         "space origin": affine[:3, 3],
         "space units": [next(unit for unit, own in _MILLIMETRES.items() if np.isclose(own, scale, atol=0))] * 3,
     }

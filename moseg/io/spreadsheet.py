@@ -15,7 +15,10 @@ from core.app.files import write_text
 
 Rows = list[tuple[int, list[str]]]  # each line's number and its cells
 MAX_BYTES = 10_000_000
-_MAX_UNPACKED, _MAX_ROWS, _MAX_COLUMNS = 10 * MAX_BYTES, 200_000, 256  # of a workbook
+# Of a workbook
+_MAX_UNPACKED = 10 * MAX_BYTES
+_MAX_ROWS = 200_000
+_MAX_COLUMNS = 256
 # What Excel and scripts write. Left to choose among all code pages, a detector misreads most short tables.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _RESAVE = 'Save it as .xlsx or as "CSV UTF-8".'

@@ -13,7 +13,9 @@ from moseg.portable.plan import Plan
 
 # Each is a factor beyond the training scans' own range.
 _PICTURE_SIZE = 2.5  # a picture's size is the only sign of its scale
-_SMALLER, _LARGER = 3.0, 5.0  # a wider field of view still shows the structure; a much narrower one may not
+# A wider field of view still shows the structure; a much narrower one may not
+_SMALLER = 3.0
+_LARGER = 5.0
 _COARSER = 4.0  # 1 mm and 3 mm slices are one protocol in many clinics
 _RESCALED = 1.6  # voxels and extent that grow or shrink together mean a wrong header, or another anatomy
 _LOST_HEADER = 1.1

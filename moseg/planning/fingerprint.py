@@ -9,9 +9,12 @@ from moseg.cases.validation import Outlined
 from moseg.io.volume import Volume
 from moseg.planning.centring import Radii, radii_of
 from moseg.planning.intensities import Intensities, measure
+from moseg.portable.readings import label_counts
 from moseg.portable.voxels import Orientation
 
-_SATURATED, _COLOURED_AREA = 0.1, 0.25  # of the range of values between a pixel's channels, and of the picture
+# Of the range of values between a pixel's channels, and of the picture
+_SATURATED = 0.1
+_COLOURED_AREA = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def fingerprint(case: Outlined, labels: int) -> Fingerprint:
     orientation = Orientation.of(scan)
     surface = sum(np.count_nonzero(np.diff(marked, axis=axis)) / scan.spacing[axis] for axis in range(3))
     size, unit = scan.voxel_size
-    counts = [np.bincount(outline[outline > 0], minlength=labels + 1)[1:] for outline in case.outlines]
+    counts = [label_counts(outline, labels) for outline in case.outlines]
     return Fingerprint(
         shape=orientation.ordered(scan.shape),
         spacing=orientation.ordered(scan.spacing),

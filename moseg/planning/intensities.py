@@ -8,8 +8,14 @@ import numpy as np
 from moseg.portable.normalising import finite_sample, robust_scale
 
 _INSIDE_SAMPLE = 256
-_STRAY = 1e-4, 4  # the fraction, and the least number, of voxels at each end that do not count as a scan's range
-_HEADROOM, _LEAST_LIMIT = 2.0, 1.5  # a value is wild at twice the training scans' usual range, in robust units
+_STRAYS = 1e-4  # of the voxels at each end do not count as a scan's range,
+_LEAST_STRAYS = 4  # and at least so many
+_LEAST_AIR = 0.001  # of a CT
+_WINDOW_MARGIN = 0.25  # of the object's range of values,
+_LEAST_MARGIN = 50  # and at least so many Hounsfield units
+# A value is wild at twice the training scans' usual range, in robust units
+_HEADROOM = 2.0
+_LEAST_LIMIT = 1.5
 _AIR = -8200, -900  # Hounsfield units: air, and the padding that scanners put round it
 
 
@@ -27,7 +33,7 @@ def measure(channel: np.ndarray, marked: np.ndarray) -> Intensities:
     inside = channel[marked]
     inside = inside[:: len(inside) // _INSIDE_SAMPLE + 1].astype(np.float32)
     inside = inside[np.isfinite(inside)]
-    stray = min(max(round(_STRAY[0] * len(sample)), _STRAY[1]), (len(sample) - 1) // 2)
+    stray = min(max(round(_STRAYS * len(sample)), _LEAST_STRAYS), (len(sample) - 1) // 2)
     ends = [sample[stray], sample[-1 - stray], *(np.percentile(inside, [5, 95]) if len(inside) else [])]
     centre, scale = robust_scale(sample)
     return Intensities(has_air(sample), inside, (float(min(ends) - centre) / scale, float(max(ends) - centre) / scale))
@@ -35,7 +41,7 @@ def measure(channel: np.ndarray, marked: np.ndarray) -> Intensities:
 
 def has_air(sample: np.ndarray) -> bool:
     """Air at about -1000 marks Hounsfield units."""
-    return bool(((sample >= _AIR[0]) & (sample <= _AIR[1])).mean() > 0.001 and np.median(sample) >= _AIR[0])
+    return bool(((sample >= _AIR[0]) & (sample <= _AIR[1])).mean() > _LEAST_AIR and np.median(sample) >= _AIR[0])
 
 
 def ct_window(cases: Sequence[Intensities]) -> tuple[float, ...]:
@@ -43,7 +49,7 @@ def ct_window(cases: Sequence[Intensities]) -> tuple[float, ...]:
     inside = np.concatenate([case.inside for case in cases])
     low, high = np.percentile(inside, [0.5, 99.5]).tolist()
     # The margin keeps the object's edge apart from what surrounds it.
-    margin = max(0.25 * (high - low), 50)
+    margin = max(_WINDOW_MARGIN * (high - low), _LEAST_MARGIN)
     return low - margin, high + margin, float(inside.clip(low, high).mean()), (high - low + 2 * margin) / 4
 
 

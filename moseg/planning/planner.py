@@ -11,6 +11,12 @@ from moseg.planning.fingerprint import Fingerprint
 from moseg.planning.intensities import ct_window, outlier_limits
 from moseg.portable.plan import Plan
 
+_MOST_COARSENED = 4  # times the finest spacing
+_LEAST_SIDE = 8  # of a patch, in voxels
+_SHORTENING = 0.98  # of a patch's longest side at a time, until it fits
+_BATCH = (2, 32)  # at least two for batch norm; more small patches teach no more
+_LEAST_LEVELS = 3
+_LEAST_POOLED = 7  # voxels along an axis that is still halved
 _FEW_SLICES = 8  # thinner volumes are learnt slice by slice
 _THIN = 2.0  # pixels of area for each of edge, as in a line 4 wide
 _LEAST_CROP = {2: 64, 3: 32}  # voxels: a patch of a centred crop must also show what lies round the finding
@@ -68,15 +74,13 @@ def make_plan(
 
     budget = _BUDGETS[size, dims]
     thickness = np.median([f.thickness for f in prints if f.thickness] or [0])
-    spacing = np.maximum(spacing, min(thickness / budget.thickest, 4 * spacing.min()))
+    spacing = np.maximum(spacing, min(thickness / budget.thickest, _MOST_COARSENED * spacing.min()))
 
     step_voxels = int(min(budget.step_voxels, room / bytes_to_train(budget.filters[0], copies, outputs, len(labels))))
     reach = centre_reach([f.radii for f in prints])
-    patch = np.maximum(
-        (extent.clip(max=np.maximum(2 * reach, _LEAST_CROP[dims] * spacing)) if reach else extent) / spacing, 8
-    )
-    while patch.prod() > max(min(budget.patch_voxels, step_voxels // 2), 8**dims):
-        patch[np.where(patch > 8, patch * spacing, 0).argmax()] *= 0.98
+    if reach:
+        extent = extent.clip(max=np.maximum(2 * reach, _LEAST_CROP[dims] * spacing))
+    patch = _patch(extent, spacing, min(budget.patch_voxels, step_voxels // _BATCH[0]))
     kernels, strides = _levels(patch, spacing, len(budget.filters))
     multiple = np.prod(strides, 0)
     sides = tuple((np.round(patch / multiple) * multiple).astype(int).tolist())
@@ -95,7 +99,7 @@ def make_plan(
         windows=windows,
         limits=tuple(None if window else outlier_limits(own) for window, own in zip(windows, intensities, strict=True)),
         patch=sides,
-        batch=int(np.clip(round(step_voxels / prod(sides)), 2, 32)),
+        batch=int(np.clip(round(step_voxels / prod(sides)), *_BATCH)),
         kernels=kernels,
         strides=strides,
         filters=budget.filters[: len(strides)],
@@ -105,18 +109,26 @@ def make_plan(
     )
 
 
+def _patch(extent: np.ndarray, spacing: np.ndarray, most_voxels: int) -> np.ndarray:
+    """As much of the extent as fits, and as nearly a cube in millimetres as it allows."""
+    patch = np.maximum(extent / spacing, _LEAST_SIDE)
+    while patch.prod() > max(most_voxels, _LEAST_SIDE ** len(patch)):
+        patch[np.where(patch > _LEAST_SIDE, patch * spacing, 0).argmax()] *= _SHORTENING
+    return patch
+
+
 def _levels(patch: np.ndarray, spacing: np.ndarray, most: int) -> tuple[tuple[tuple[int, ...], ...], ...]:
     """Kernels and strides. An axis with thick slices is left alone until the others have been pooled to match."""
     strides: list[tuple[int, ...]] = []
     kernels = []
     stride = np.ones(len(patch), int)
-    while len(strides) < 3 or (len(strides) < most and stride.max() > 1):
+    while len(strides) < _LEAST_LEVELS or (len(strides) < most and stride.max() > 1):
         patch = patch / stride
         spacing = spacing * stride
         fine = spacing < 2 * spacing.min()
         kernels.append(tuple(np.where(fine, 3, 1).tolist()))
         strides.append(tuple(stride.tolist()))
-        stride = np.where(fine & (patch >= 7), 2, 1)
+        stride = np.where(fine & (patch >= _LEAST_POOLED), 2, 1)
     return tuple(kernels), tuple(strides)
 
 

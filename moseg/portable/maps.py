@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.special import expit
 from torch import Tensor
 
 from .calibration import Calibration
 from .plan import Plan
-from .readings import above, anonymous_cut, most_probable, neighbours, peak_logit, weighted
+from .readings import above, anonymous_cut, generosity_at, most_probable, neighbours, peak_logit, weighted
 from .resampling import resample
 from .voxels import Voxels
 
@@ -48,9 +49,6 @@ class Maps:
             result[label] = self._in_scans_axes(self._resampled(weights, label).round_().byte().numpy())
         return result
 
-    def output(self, k: int) -> np.ndarray:
-        return self.mixed(np.eye(len(self.outputs))[k].tolist())
-
     @cached_property
     def mean(self) -> np.ndarray:
         """`(labels, x, y, z)`: that an observer gives a voxel the label."""
@@ -73,17 +71,25 @@ class Maps:
     def cuts(self, generosity: float) -> list[float]:
         return [anonymous_cut(generosity, *label) for label in zip(self.peaks, self.presence, strict=True)]
 
-    def generosity(self, position: float) -> float:
-        """Each of p anonymous masks stands for a p-th of the raters, and is the middle one of those."""
-        p = len(self.outputs)
-        return (0.5 + position * (p - 1)) / p
-
     def classes(self, position: float) -> np.ndarray:
         """The mask at `position`, from 0 (the first observer's end, or the tightest) to 1."""
         if self.decoding.anonymous:
-            return above(self.mean, self.cuts(self.generosity(position)))
+            return self.classes_from(self.mean[None], position)
         weights = neighbours(position, len(self.outputs))
         return self._in_scans_axes(most_probable(lambda label: self._resampled(weights, label), self.labels))
+
+    def line(self, outputs: Sequence[int]) -> np.ndarray:
+        """`(outputs, labels, x, y, z)` on the scan's grid, for `classes_from`. Of anonymous raters, only the mean."""
+        if self.decoding.anonymous:
+            return self.mean[None]
+        return np.stack([self.mixed(np.eye(len(self.outputs))[k].tolist()) for k in outputs])
+
+    def classes_from(self, line: np.ndarray, position: float) -> np.ndarray:
+        """As `classes`, from any of the voxels of a `line`. This is quick for a slice, or for the disputed voxels."""
+        if self.decoding.anonymous:
+            return above(line[0], self.cuts(generosity_at(position, len(self.outputs))))
+        weights = neighbours(position, len(line))
+        return most_probable(lambda label: weighted(torch.from_numpy(line[:, label]), weights), self.labels)
 
     def masks(self) -> list[np.ndarray]:
         return [self.classes(position) for position in self.positions]

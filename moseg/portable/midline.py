@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 _COARSE = 64  # voxels along each axis for finding the body
+_ABOVE_AIR = 0.15  # of the way from the darkest voxels to the brightest
 
 
 def body_centre(image: np.ndarray) -> np.ndarray:
@@ -11,7 +12,7 @@ def body_centre(image: np.ndarray) -> np.ndarray:
     steps = np.array([length // _COARSE + 1 for length in image.shape])
     coarse = image[:: steps[0], :: steps[1], :: steps[2]].astype(np.float32)
     low, high = np.percentile(coarse, [1, 99])
-    return np.array(ndimage.center_of_mass(coarse >= low + 0.15 * (high - low))) * steps
+    return np.array(ndimage.center_of_mass(coarse >= low + _ABOVE_AIR * (high - low))) * steps
 
 
 def side_channel(axis: int, reach: float, centre: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from .normalising import apply_window, apply_z_score
 from .resampling import resample
 from .voxels import Orientation, Voxels
 
+_SAME_SPACING = 0.02  # resampling by less would only blur
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -56,15 +58,17 @@ class Plan:
             return " x ".join(f"{value:.3g}" for value in values)
 
         sides = {"R": "left to right", "A": "top to bottom" if self.pictures else "back to front", "S": "foot to head"}
-        return (
-            (
-                f"{self.dims}D, spacing {by(self.spacing)} {'px' if self.pictures else 'mm'}, "
-                f"{'CT window' if any(self.windows) else 'z-score'}, {self.batch} patches of {by(self.patch)} a step, "
-                f"{self.filters[0]} to {self.filters[-1]} filters"
-            )
-            + "".join(f", one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides)
-            + ", crops centred on the structure" * bool(self.centre_reach)
-        )
+        parts = [
+            f"{self.dims}D",
+            f"spacing {by(self.spacing)} {'px' if self.pictures else 'mm'}",
+            "CT window" if any(self.windows) else "z-score",
+            f"{self.batch} patches of {by(self.patch)} a step",
+            f"{self.filters[0]} to {self.filters[-1]} filters",
+            *(f"one-sided from {sides[self.axes[axis]]}" for axis, _ in self.sides),
+        ]
+        if self.centre_reach:
+            parts.append("crops centred on the structure")
+        return ", ".join(parts)
 
     def can_recolour(self, scan: Voxels) -> bool:
         """A grey picture stands in for a coloured one, and the other way round."""
@@ -86,7 +90,9 @@ class Plan:
     def working_shape(self, scan: Voxels) -> tuple[int, ...]:
         shape, spacing = self.oriented_grid(scan)
         scales = np.append(spacing[: self.dims] / self.spacing, [1] * (3 - self.dims))
-        return tuple(np.maximum(1, (shape * np.where(abs(scales - 1) < 0.02, 1, scales)).round()).astype(int).tolist())
+        return tuple(
+            np.maximum(1, (shape * np.where(abs(scales - 1) < _SAME_SPACING, 1, scales)).round()).astype(int).tolist()
+        )
 
     def prepare(self, scan: Voxels) -> Tensor:
         """The network's input, `(inputs, x, y, z)`."""

@@ -67,3 +67,13 @@ def above(mean: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
         np.copyto(classes, label + 1, where=wins)
         np.copyto(best, mean[label], where=wins)
     return classes
+
+
+def generosity_at(position: float, p: int) -> float:
+    """Each of p anonymous masks stands for a p-th of the raters, and is the middle one of those."""
+    return (0.5 + position * (p - 1)) / p
+
+
+def label_counts(classes: np.ndarray, labels: int) -> np.ndarray:
+    """The voxels of each label. Nearly all of a large scan is background, which is skipped."""
+    return np.bincount(classes[classes > 0], minlength=labels + 1)[1 : labels + 1]

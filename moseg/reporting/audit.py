@@ -6,6 +6,7 @@ model's consensus. An observer's effect is their excess over it, beyond the aver
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from math import comb, exp
 
@@ -90,6 +91,7 @@ class Audit:
         """Returns how each pair of its outlines differs."""
         if len(self.observers) < 2:
             return []
+        vars(self).pop("compared", None)
         drew = np.flatnonzero(case.outlined).tolist()
         found = differences(case.masks[drew])
         for pair, difference in zip(combinations(drew, 2), found, strict=True):
@@ -103,7 +105,7 @@ class Audit:
     def patients(self, observer: int) -> int:
         return len({case.group for case in self.cases if case.outlined[observer] and case.sizes[TOTAL]})
 
-    @property
+    @cached_property
     def compared(self) -> list[int]:
         """The observers with enough patients, from the one who draws least."""
         enough = self._enough()

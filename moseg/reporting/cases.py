@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from moseg.cases.validation import Outlined
-from moseg.inference.sizes import Sizes, histogram
+from moseg.inference.sizes import Sizes
 from moseg.portable.maps import Maps
-from moseg.portable.readings import above
+from moseg.portable.readings import above, label_counts
 from moseg.reporting.metrics import METRICS, pair_scores, set_scores, soft_dice, staple
 from moseg.reporting.overlap import box_round
 
@@ -36,7 +36,7 @@ class Answer:
         """Their votes stand in for a probability."""
         votes = np.array([(masks == label).sum(0, np.uint16) for label in range(1, labels + 1)])
         mean = ((255 * votes + len(masks) // 2) // len(masks)).astype(np.uint8)
-        volumes = np.array([histogram(mask)[1 : labels + 1] for mask in masks])
+        volumes = np.array([label_counts(mask, labels) for mask in masks])
         consensus, inner, outer = (above(mean, [cut] * labels) for cut in (128, 254, 0))
         return Answer(list(masks), mean, consensus, inner, outer, np.array([volumes.min(0), volumes.max(0)]))
 

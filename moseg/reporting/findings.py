@@ -2,15 +2,12 @@
 
 import numpy as np
 
+from core.app.words import count_of
 from moseg.inference.calibrating import DISPUTED_HELD, ENOUGH_PATIENTS, VOLUMES_HELD
 from moseg.portable.calibration import Calibration
 from moseg.reporting import estimates
 from moseg.reporting.scores import Scores
 from moseg.reporting.verdicts import where_they_differ, who_draws_larger
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def headlines(scores: Scores, calibration: Calibration | None, anonymous: bool, is_run: bool) -> list[str]:
@@ -26,7 +23,7 @@ def headlines(scores: Scores, calibration: Calibration | None, anonymous: bool, 
 
 def _accuracy(scores: Scores, anonymous: bool) -> str:
     own = scores.dice([(k, j) for j, k in enumerate(scores.own_masks)])
-    cases = f"{counted(len(scores.cases), 'case')} of {counted(len(set(scores.groups)), 'patient')}"
+    cases = f"{count_of(len(scores.cases), 'case')} of {count_of(len(set(scores.groups)), 'patient')}"
     if len(scores.observers) == 1:
         return f"On {cases}, the masks match the outlines at Dice {own:.2f}."
     if scores.p == 1:
@@ -73,8 +70,9 @@ def _raters(scores: Scores) -> list[str]:
 def _band(scores: Scores, is_run: bool) -> str:
     held = scores.band("held")
     if held is None:
-        stand_in = f" It is set to hold {DISPUTED_HELD:.0%} of the consensus's differences from an outline."
-        return "No case here has two outlines that differ, so the band is untested." + stand_in * is_run
+        untested = "No case here has two outlines that differ, so the band is untested."
+        stand_in = f"It is set to hold {DISPUTED_HELD:.0%} of the consensus's differences from an outline."
+        return f"{untested} {stand_in}" if is_run else untested
     if not is_run:
         return f"The masks differ on {held:.0%} of the voxels that the observers dispute."
     size = scores.band("size")
@@ -94,7 +92,7 @@ def _volumes(scores: Scores, calibration: Calibration | None, is_run: bool) -> s
     line = f"The volume intervals hold {held.value:.0%} of the observers' volumes, for an aim of {VOLUMES_HELD:.0%}."
     if calibration is None:
         return f"{line} This run was never calibrated: continue it with train --from."
-    line += f" They and the band rest on {counted(calibration.cases, 'held-out case')}"
+    line += f" They and the band rest on {count_of(calibration.cases, 'held-out case')}"
     if calibration.patients < ENOUGH_PATIENTS:
-        return f"{line} of only {counted(calibration.patients, 'patient')}; --folds 5 would use all."
+        return f"{line} of only {count_of(calibration.patients, 'patient')}; --folds 5 would use all."
     return f"{line} of {calibration.patients} patients."

@@ -10,7 +10,9 @@ from scipy import ndimage
 from moseg.reporting import estimates
 from moseg.reporting.overlap import box_round, dice
 
-_LEAST_GAP, _LEAST_SHIFT = 0.02, 0.5  # worth a word: as a fraction of the size, and in voxels
+# Worth a word: as a fraction of the size, and in voxels
+_LEAST_GAP = 0.02
+_LEAST_SHIFT = 0.5
 
 
 @dataclass(frozen=True)

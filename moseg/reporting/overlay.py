@@ -103,9 +103,9 @@ def draw(
     grey = np.nan_to_num((pixels.astype(np.float32) - window[0]) / max(window[1], 1e-12) + 0.5).clip(0, 1) * 255
     canvas = fitted(np.broadcast_to(grey, (3, rows, columns)).transpose(1, 2, 0))
     if heat is not None:
-        share = fitted(heat * 255, Image.Resampling.NEAREST)
-        hot = share > 0
-        cover = (kind.least_cover + (kind.most_cover - kind.least_cover) * share[hot] / 255)[:, None]
+        warmth = fitted(heat * 255, Image.Resampling.NEAREST)
+        hot = warmth > 0
+        cover = (kind.least_cover + (kind.most_cover - kind.least_cover) * warmth[hot] / 255)[:, None]
         canvas[hot] = canvas[hot] * (1 - cover) + cover * ImageColor.getrgb(kind.colour)
     for classes, colour, width in contours:
         for label in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:

@@ -13,7 +13,9 @@ from core.app.front import draw_front, member_colours, new_figure, plain, render
 from moseg.reporting.estimates import LIMIT
 from moseg.reporting.overlay import OBSERVER_COLOURS
 
-_LONGEST_NAME, _LONGEST_TOGETHER = 20, 44  # letters that fit under an axis, or across a matrix
+# Letters that fit under an axis, or across a matrix
+_LONGEST_NAME = 20
+_LONGEST_TOGETHER = 44
 _LAST_DRAWN = "\u052f"  # matplotlib's own font has Latin, Greek and Cyrillic
 _MOST_CASES = 60
 _MOST_PANELS = 6

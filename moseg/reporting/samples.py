@@ -17,7 +17,9 @@ from moseg.io.writers import SPREAD_COLOURS
 from moseg.reporting.cases import Answer
 from moseg.reporting.overlay import OBSERVER_COLOURS, View, default_window, draw, is_colour
 
-_MOST_SHOWN, _LEAST_SHOWN = 200, 48  # pixels across a sample: single ones must stay visible
+# Pixels across a sample: single ones must stay visible
+_MOST_SHOWN = 200
+_LEAST_SHOWN = 48
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Scores:
 
     @property
     def span(self) -> float | None:
-        """The share of the first and last observers' mean difference in size that the two ends reproduce."""
+        """The fraction of the first and last observers' mean difference in size that the two ends reproduce."""
         totals = self.volumes.sum(1)
         both = totals[np.isfinite(totals[:, [self.p + 1, -2]]).all(1)].sum(0)
         first, last = both[[self.p + 1, -2]]

@@ -30,7 +30,7 @@ class LabelTable:
 
 def label_tables(scores: Scores) -> list[LabelTable]:
     """With several labels, first their mean."""
-    labels = [None] * (len(scores.labels) > 1) + list(range(len(scores.labels)))
+    labels = [None, *range(len(scores.labels))] if len(scores.labels) > 1 else [0]
     return [
         LabelTable(
             ALL_LABELS if label is None else scores.labels[label],

@@ -37,14 +37,15 @@ def who_draws_larger(audit: Audit) -> str:
     source = ", judged through the model" if audit.by_model else ""
     if ratio.excludes(1):
         line = f"{names[more]} draws {ratio:.2f} times as much as {names[less]}{source}."
-        line += f" That is the widest gap among the {len(audit.compared)}." * (len(audit.compared) > 2)
+        if len(audit.compared) > 2:
+            line += f" That is the widest gap among the {len(audit.compared)}."
     else:
         line = (
             f"The data cannot tell who draws larger: {names[more]} has {ratio:.2f} times {names[less]}'s size{source}."
         )
     if audit.by_model and stats.mannwhitneyu(*map(audit.sizes_of_scans, (more, less))).pvalue < _CHANCE:
         line += " They were given structures of different sizes, so the scans may be the cause."
-    return line + f" {too_few}" * bool(few)
+    return f"{line} {too_few}" if few else line
 
 
 def where_they_differ(audit: Audit) -> str:

@@ -52,7 +52,8 @@ class Cache:
         centres = []
         for label in range(1, len(plan.labels) + 1):
             marked = np.flatnonzero((masks.numpy() == label).any(0))
-            centres += np.random.default_rng(index).choice(marked, _CENTRES * bool(len(marked))).tolist()
+            if len(marked):
+                centres += np.random.default_rng(index).choice(marked, _CENTRES).tolist()
         contents = {"f16": np.ascontiguousarray(data), "centres": np.array(centres, np.int64)}
         for suffix, array in contents.items():
             (self.folder / f"{index}.{suffix}").write_bytes(array.data)

@@ -17,6 +17,8 @@ from moseg.training.degradations import degrade
 _ON_OBJECT = 0.5  # the fraction of patches that are sure to hold some of a label
 _ON_TWIN = 0.25  # with a one-sided structure, of patches that lie at its mirror image
 _SCATTER = 0.6  # of a patch's side: the range within which that voxel lies
+_ISOTROPIC = 0.05  # spacings that differ by less may change places
+_AS_FINE = 0.5  # an axis that is coarser by less than this is sometimes turned too
 _REPEATS_TO_STRONG = 500  # times that the training has drawn each part of each structure
 
 
@@ -120,11 +122,8 @@ class Patches:
 
     def _mirrored(self, crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
         *flips, transposed = random.random(4) < 0.5
-        square = (
-            self.plan.dims == 2
-            and self.size[0] == self.size[1]
-            and np.ptp(self.plan.spacing) < 0.05 * self.plan.spacing[0]
-        )
+        is_isotropic = np.ptp(self.plan.spacing) < _ISOTROPIC * self.plan.spacing[0]
+        square = self.plan.dims == 2 and self.size[0] == self.size[1] and is_isotropic
         crop = np.flip(crop, tuple(axis + 1 for axis in range(3) if flips[axis] and axis not in self.one_sided))
         return crop.swapaxes(1, 2) if square and transposed and not self.one_sided else crop
 
@@ -132,7 +131,7 @@ class Patches:
         """A turn in the plane of the two finest axes and a zoom, in coordinates from -1 to 1."""
         dims = self.plan.dims
         extent = np.multiply(self.plan.patch, self.plan.spacing)
-        a, b = np.argsort(np.multiply(self.plan.spacing, 1 + 0.5 * random.random(dims)))[:2]
+        a, b = np.argsort(np.multiply(self.plan.spacing, 1 + _AS_FINE * random.random(dims)))[:2]
         angle, zoom = random.uniform(-1, 1, 2) * (strength.turn, strength.zoom)
         turn = np.eye(dims)
         turn[[a, a, b, b], [a, b, a, b]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)

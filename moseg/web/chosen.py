@@ -19,6 +19,14 @@ from moseg.web.state import Choices
 
 
 @dataclass(frozen=True)
+class Identity:
+    """Of an outlined scan."""
+
+    visitor: str
+    made_from: object
+
+
+@dataclass(frozen=True)
 class Chosen:
     """What the state names, as it is now."""
 
@@ -26,7 +34,7 @@ class Chosen:
     sources: dict[str, Source]
     source: Source | None
     case: Case | None
-    identity: object  # of the picture that belongs to it
+    identity: Identity
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,8 @@ class Library:
             state.case = source.cases.cases[0].name
         case = source.case(state.case) if source else None
         own = sources.own_outlines(state).get((state.source, state.case))
-        return Chosen(run, found, source, case, (visit.key, run.folder, run.identity, case, own, state.insist))
+        identity = Identity(visit.key, (run.folder, run.identity, case, own, state.insist))
+        return Chosen(run, found, source, case, identity)
 
     def model(self, run: Run, insist: bool = False) -> Model:
         return _loaded(run.folder, version_of(run.folder / RECORD), self.device, insist)

@@ -19,14 +19,26 @@ from moseg.web.state import Choices
 from moseg.web.uploads import tables_in
 
 
-def serve(run: Path | None, data: Sequence[Path], output: Path | None, device: str, **server: Any) -> None:
+def serve(
+    run: Path | None,
+    data: Sequence[Path],
+    output: Path | None,
+    device: str,
+    host: str,
+    port: int | None,
+    login: str | None,
+) -> None:
     use_device(device)
     if run is not None:
         open_run(run)
     if missing := [folder for folder in data if not folder.is_dir()]:
         raise InputError(f"{missing[0]} is not a folder. Give --data the folder that holds your table of cases.")
     folders = [folder.resolve() for folder in data]
-    launch(lambda: MosegPage(Shelf(output or Path("moseg-runs"), [run] if run else []), folders, device), **server)
+
+    def build() -> MosegPage:
+        return MosegPage(Shelf(output or Path("moseg-runs"), [run] if run else []), folders, device)
+
+    launch(build, host, port, login)
 
 
 class MosegPage(Page[Choices]):

@@ -128,7 +128,7 @@ class RunsTab:
 
     def _follow(self, visit: Visit[Choices], folder: Path, work: Callable[[Listener], Run]) -> None:
         def show(visit: Visit[Choices], job: Job) -> None:
-            for name in [name for name, own in self.page.shelf.runs(visit.key).items() if own == folder]:
+            if name := self.page.shelf.name_of(visit.key, folder):
                 visit.scroll_to = f"run {name}"
                 if job.result:
                     visit.say(f"{name} is trained.")

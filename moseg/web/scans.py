@@ -19,21 +19,22 @@ from moseg.cases.validation import validate
 from moseg.inference.model import DoubtfulScanError
 from moseg.runs import Run
 from moseg.web import picture, sources, uploads
-from moseg.web.chosen import Chosen, Library
+from moseg.web.chosen import Chosen, Identity, Library
+from moseg.web.cohort import Cohort
 from moseg.web.state import Choices
-from moseg.web.surveys import Surveys
 from moseg.web.viewer import Viewer
 
 _OUTLINING = "outlining"  # a kind of work, and its lane
-_VIEWERS_KEPT = 3
+_VIEWERS_KEPT = 3  # and beyond those the latest of each visitor,
+_VISITORS_KEPT = 8  # of so many: each holds a whole scan
 
 
 class ScansTab:
     def __init__(self, page: Page[Choices], library: Library) -> None:
         self.page = page
         self.library = library
-        self.surveys = Surveys(page, library)
-        self._outlined: OrderedDict[object, Viewer | InputError] = OrderedDict()
+        self.cohort = Cohort(page, library)
+        self._outlined: OrderedDict[Identity, Viewer | InputError] = OrderedDict()
 
     def actions(self) -> Mapping[str, Callable[[Visit[Choices]], None]]:
         return {
@@ -47,9 +48,9 @@ class ScansTab:
             "position": _move,
             "plane": _turn,
             "download": self.download,
-            "rank": self.surveys.rank,
-            "download-review": self.surveys.download_review,
-            "match": self.surveys.match,
+            "rank": self.cohort.rank,
+            "download-review": self.cohort.download_review,
+            "match": self.cohort.match,
         }
 
     def view(self, visit: Visit[Choices]) -> dict[str, Any]:
@@ -77,7 +78,7 @@ class ScansTab:
             "failure": outlined if isinstance(outlined, InputError) else None,
             "can_insist": isinstance(outlined, DoubtfulScanError),
             "shown": picture.view(state, outlined) if isinstance(outlined, Viewer) else None,
-            "review": self.surveys.review_rows(visit, chosen),
+            "review": self.cohort.review_rows(visit, chosen),
             "own_outlines": len(sources.own_outlines(state)),
             "has_outlines": bool(source and source.cases.observers),
         }
@@ -155,10 +156,15 @@ class ScansTab:
 
         self.page.start(visit, _OUTLINING, work, then, lane=_OUTLINING)
 
-    def _keep(self, identity: object, outlined: Viewer | InputError) -> None:
+    def _keep(self, identity: Identity, outlined: Viewer | InputError) -> None:
         self._outlined[identity] = outlined
-        while len(self._outlined) > _VIEWERS_KEPT:
-            self._outlined.popitem(last=False)
+        latest_first = list(reversed(self._outlined))
+        of_each_visitor: dict[str, Identity] = {}
+        for one in latest_first:
+            of_each_visitor.setdefault(one.visitor, one)
+        kept = {*latest_first[:_VIEWERS_KEPT], *list(of_each_visitor.values())[:_VISITORS_KEPT]}
+        for one in set(latest_first) - kept:
+            self._outlined.pop(one, None)
 
     def download(self, visit: Visit[Choices]) -> None:
         viewer = self._outlined.get(self.library.chosen(visit).identity)

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
-import torch
 from PIL import Image
 
 from core.app.front import member_colours
 from moseg.inference.prediction import Prediction, disagreement
 from moseg.inference.review import review
-from moseg.inference.sizes import histogram
 from moseg.io.writers import SPREAD_COLOURS
-from moseg.portable.readings import above, most_probable, neighbours, weighted
+from moseg.portable.readings import label_counts
 from moseg.reporting.overlay import OBSERVER_COLOURS, PROBABILITY, View, default_window, draw, is_colour
 
 # Of the chosen mask's labels: bright, and unlike the spread's and the first observers'
@@ -45,14 +43,11 @@ class Viewer:
         self.window = default_window(scan)
         self.review = review(prediction)
         self.spread = maps.spread()
-        self.outputs = (
-            maps.mean[None] if maps.decoding.anonymous else np.stack([*map(maps.output, range(len(prediction)))])
-        )
-
+        self.outputs = maps.line(range(len(prediction)))
         # A voxel on which all masks agree is the same anywhere between them, so only the rest need counting again.
-        masks = [self._classes(self.outputs, position) for position in maps.positions]
+        masks = [maps.classes_from(self.outputs, position) for position in maps.positions]
         disputed = disagreement(masks) > 0
-        self.agreed = self._counted(masks[0] * ~disputed)
+        self.agreed = label_counts(masks[0] * ~disputed, maps.labels)
         self.disputed = self.outputs[:, :, disputed]
         self.best_slices = {name: _fullest(view.slices(maps.consensus[None])) for name, view in self.planes.items()}
 
@@ -61,16 +56,20 @@ class Viewer:
 
     def volumes(self, position: float) -> np.ndarray:
         """Of each label, in the scan's unit."""
-        voxels = self.agreed + self._counted(self._classes(self.disputed, position))
+        maps = self.prediction.maps
+        voxels = self.agreed + label_counts(maps.classes_from(self.disputed, position), maps.labels)
         return voxels * self.prediction.scan.voxel_size[0]
 
     def legend(self, layers: Layers) -> list[tuple[str, str]]:
         """The name and colour of each contour but the chosen mask's."""
-        keys = [(name, SPREAD_COLOURS[name]) for name in ("inner", "consensus", "outer")] * layers.spread
-        keys += [
-            (f"mask {k}", colour) for k, colour in enumerate(member_colours(len(self.prediction)), 1)
-        ] * layers.masks
-        return keys + list(zip(self.outlines, cycle(OBSERVER_COLOURS))) * layers.outlines
+        keys: list[tuple[str, str]] = []
+        if layers.spread:
+            keys += [(name, SPREAD_COLOURS[name]) for name in ("inner", "consensus", "outer")]
+        if layers.masks:
+            keys += [(f"mask {k}", colour) for k, colour in enumerate(member_colours(len(self.prediction)), 1)]
+        if layers.outlines:
+            keys += zip(self.outlines, cycle(OBSERVER_COLOURS))
+        return keys
 
     def picture(
         self, plane: str, index: int, position: float, window: tuple[float, float], layers: Layers
@@ -84,25 +83,14 @@ class Viewer:
 
         outputs = np.stack([view.slices(output)[index] for output in self.outputs])
         shown = [cut(self.spread[name]) for name in ("inner", "consensus", "outer") if layers.spread]
-        shown += [self._classes(outputs, own) for own in maps.positions if layers.masks]
+        shown += [maps.classes_from(outputs, own) for own in maps.positions if layers.masks]
         shown += [cut(outline) for outline in self.outlines.values() if layers.outlines]
         contours = [(classes, colour, 2) for classes, (_, colour) in zip(shown, self.legend(layers), strict=True)]
-        chosen = self._classes(outputs, position)
+        chosen = maps.classes_from(outputs, position)
         contours += [((chosen == k + 1).view(np.uint8), label_colour(k), 3) for k in range(maps.labels)]
         heat = cut(maps.any_label) / 255 if layers.probability else None
         pixels = view.slices(scan.data)[index, : 3 if is_colour(scan) else 1]
         return draw(pixels, window, view.aspect, contours, heat, PROBABILITY)
-
-    def _classes(self, outputs: np.ndarray, position: float) -> np.ndarray:
-        maps = self.prediction.maps
-        if maps.decoding.anonymous:
-            return above(outputs[0], maps.cuts(maps.generosity(position)))
-        weights = neighbours(position, len(outputs))
-        stacked = torch.from_numpy(outputs)
-        return most_probable(lambda label: weighted(stacked[:, label], weights), maps.labels)
-
-    def _counted(self, classes: np.ndarray) -> np.ndarray:
-        return histogram(classes)[1 : self.prediction.maps.labels + 1]
 
 
 def _fullest(slices: np.ndarray) -> int:

@@ -16,7 +16,7 @@ from mostyle.commands.inputs import read_masks
 from mostyle.commands.parents import Parent
 from mostyle.engine.adjustments import Patchwork, variations_of
 from mostyle.engine.optimiser import Optimiser
-from mostyle.engine.scene import Scene
+from mostyle.engine.pyramid import Pyramid
 from mostyle.engine.schedule import region_stages, variation_stages
 from mostyle.engine.state import State, held_state, with_leaders
 from mostyle.io.writing import write_picture
@@ -63,10 +63,10 @@ def adjust(
             raise InputError(f"The set behind {run} has no image {other}. Choose from 1 to {len(references)}.")
 
     parent = Parent(opened, device, weights)
-    patchwork = Patchwork.of(parent.scene, parent.painted(chosen), torch.tensor(chosen.mix), chosen.strength)
+    patchwork = Patchwork.of(parent.pyramid, parent.painted(chosen), torch.tensor(chosen.mix), chosen.strength)
     for mask, other in regions:
         patchwork = patchwork.joined(_reference(parent, other), _mask(parent, mask, progress))
-    local = patchwork.local(chosen.strength) if regions else parent.scene.local
+    local = patchwork.local(chosen.strength) if regions else parent.pyramid.local
     mix = patchwork.mix if regions else torch.tensor(chosen.mix)
 
     given = opened.folder if isinstance(run, Run) else Path(run)
@@ -91,9 +91,9 @@ def adjust(
         job = parent.job(child, progress)
         state = _held(job.optimiser, patchwork.image, mix, chosen)
         if variations is not None:
-            state = _varied(state, job.scene, chosen.strength)
+            state = _varied(state, job.pyramid, chosen.strength)
         elif regions:
-            state = replace(state, stages=region_stages(job.scene.size, settings), movable=patchwork.seams)
+            state = replace(state, stages=region_stages(job.pyramid.size, settings), movable=patchwork.seams)
         return job.begin_at(state)
 
 
@@ -115,15 +115,15 @@ def _reference(parent: Parent, number: int) -> Patchwork:
     else:
         result = run.result(number)
         image = parent.painted(result)
-    return Patchwork.of(replace(parent.scene, local=None), image, torch.tensor(result.mix), result.strength)
+    return Patchwork.of(replace(parent.pyramid, local=None), image, torch.tensor(result.mix), result.strength)
 
 
 def _mask(parent: Parent, mask: Place, progress: Listener) -> Tensor:
-    scene = parent.scene
+    pyramid = parent.pyramid
     if mask != "faces":
         picture = read_masks(mask, parent.sources.photo, progress, _FAINTEST_MASK)
-        return to_mask(picture, scene.size, scene.original.device)
-    faces = scene.faces(scene.size)
+        return to_mask(picture, pyramid.size, pyramid.original.device)
+    faces = pyramid.faces(pyramid.size)
     if not faces.any():
         raise InputError(
             f"No face was found in {parent.run.photo}: a face must look at the camera, and not be tiny. "
@@ -140,13 +140,13 @@ def _held(optimiser: Optimiser, image: Tensor, mix: Tensor, chosen: Result) -> S
     return replace(state, strengths=torch.tensor([chosen.strength]))
 
 
-def _varied(state: State, scene: Scene, strength: float) -> State:
-    p = scene.settings.p
-    stages = variation_stages(scene.size, scene.settings)
-    images = variations_of(scene, state.images, state.mixes[0], strength, stages[0].size)
+def _varied(state: State, pyramid: Pyramid, strength: float) -> State:
+    p = pyramid.settings.p
+    stages = variation_stages(pyramid.size, pyramid.settings)
+    images = variations_of(pyramid, state.images, state.mixes[0], strength, stages[0].size)
     mixes, weights, aims = (rows.repeat(p, 1) for rows in (state.mixes, state.weights, state.distances))
     held = held_state(stages, images, mixes, weights, aims)
-    return with_leaders(replace(held, strengths=torch.full((p,), strength)), scene)
+    return with_leaders(replace(held, strengths=torch.full((p,), strength)), pyramid)
 
 
 def _words(

@@ -8,7 +8,7 @@ from core.app.device import choose_device
 from core.app.errors import InputError, require_choice
 from core.app.files import Place, fresh_file, require_new_file
 from core.app.progress import Jobs, Listener, Progress, silent
-from mostyle.commands.inputs import look_alike
+from mostyle.commands.inputs import is_same_picture
 from mostyle.io.pictures import flattened, read_picture
 from mostyle.io.writing import format_of, write_picture
 from mostyle.printing.layout import TILE, layout_of
@@ -110,7 +110,7 @@ def _finish_series(series: Series, order: _Order, output: Place | None, progress
         path = order.path(folder, run.folder.name)
         relay = jobs.listener(number)
         job = order.job(run, run.result(1), relay, turn=True)
-        if path.exists() and look_alike(flattened(read_picture(path, most=TILE)), job.overview(), _COMPARED_AT):
+        if path.exists() and is_same_picture(flattened(read_picture(path, most=TILE)), job.overview(), _COMPARED_AT):
             progress(Progress(f"{path} is already there.", notice=True))
             jobs.drop(number)
         else:

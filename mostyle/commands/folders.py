@@ -51,12 +51,12 @@ def stylise_folder(
 ) -> Batch:
     """`stylise` each photo of a folder into `output/<name>/`. A bad photo is reported, and the rest go on.
 
-    With a `strength`, the result is a series, as from `like`. Under torchrun each process takes its share. With
+    With a `strength`, the result is a series, as from `like`. Under torchrun each process takes some photos. With
     `resume`, the runs already in `output` are completed or skipped.
     """
     settings = Settings(**options)
     paintings = read_styles(styles, settings, progress)
-    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, weights=weights)
+    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, vgg_file=weights)
     if settings.strength is not None:
         return paint_series(Path(photos), recipe, output, resume, progress)
     files = _checked_photos(Path(photos), recipe, output, resume, progress)
@@ -87,7 +87,8 @@ def pictures_in(folder: Path, progress: Listener) -> list[Path]:
     files = visible_files(folder)
     stems = {path.stem for path in files if path.suffix.lower() in SUFFIXES}
     if not stems:
-        cause = ", and mostyle does not read RAW files" * any(path.suffix.lower() in RAW_SUFFIXES for path in files)
+        has_raw = any(path.suffix.lower() in RAW_SUFFIXES for path in files)
+        cause = ", and mostyle does not read RAW files" if has_raw else ""
         raise InputError(f"{folder} holds no pictures{cause}. Give a folder that directly holds JPEGs or the like.")
     pictures = []
     others = [f"{path.name}/" for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
@@ -98,7 +99,7 @@ def pictures_in(folder: Path, progress: Listener) -> list[Path]:
         else:
             others.append(path.name)
     if others:
-        more = f" and {len(others) - _NAMED_AT_MOST} more" * (len(others) > _NAMED_AT_MOST)
+        more = f" and {len(others) - _NAMED_AT_MOST} more" if len(others) > _NAMED_AT_MOST else ""
         progress(Progress(f"Not read in {folder}: {', '.join(others[:_NAMED_AT_MOST])}{more}", notice=True))
     return pictures
 
@@ -106,7 +107,7 @@ def pictures_in(folder: Path, progress: Listener) -> list[Path]:
 def _checked_photos(photos: Path, recipe: Recipe, output: Place | None, resume: bool, progress: Listener) -> list[Path]:
     if output is None and (process_count() > 1 or resume):
         raise InputError("Name the folder for the results with -o.")
-    load_networks(recipe.settings.quality, recipe.weights, recipe.device)
+    load_networks(recipe.settings.quality, recipe.vgg_file, recipe.device)
     if photos.is_dir():
         return pictures_in(photos, progress)
     recipe.sources(photos, silent)

@@ -20,6 +20,9 @@ from mostyle.settings import MAX_STYLES, MIN_SIDE, Settings
 
 Masks = Place | Sequence[Place]  # several count as one that is white wherever any is
 
+_OTHER_SHAPE = 0.02  # a mask whose proportions differ by more was made for another crop
+_RESAVING = 1.5  # of 255: the most that resizing or JPEG changes a thumbnail, on average
+
 
 @dataclass(frozen=True)
 class Paintings:
@@ -34,7 +37,7 @@ def read_styles(styles: Place | Sequence[Place], settings: Settings, progress: L
         raise InputError("With --styles-only the styles compete with each other. Give at least two.")
     pictures = [read_visible(path, progress) for path in paths]
     for (first, a), (second, b) in combinations(zip(paths, pictures, strict=True), 2):
-        if look_alike(a, b):
+        if is_same_picture(a, b):
             raise InputError(f"{first} and {second} are the same picture. Give each style once.")
     return Paintings(paths, pictures)
 
@@ -79,7 +82,7 @@ def read_sources(
 ) -> Sources:
     photo = read_photo(path, settings, progress)
     for style, painting in zip(paintings.paths, paintings.pictures, strict=True):
-        if look_alike(photo, painting):
+        if is_same_picture(photo, painting):
             raise InputError(
                 f"{style} is the same picture as {path}, so there is nothing to trade. Choose another style."
             )
@@ -105,7 +108,8 @@ def read_masks(places: Masks, photo: Image.Image, progress: Listener, least_whit
 
 def _read_mask(path: Path, photo: Image.Image, progress: Listener, least_white: int) -> Image.Image:
     mask = flattened(read_picture(path, progress=progress), "black").convert("L")
-    if abs(mask.width * photo.height / (mask.height * photo.width) - 1) > 0.02 + 0.5 / min(photo.size):
+    half_a_pixel = 0.5 / min(photo.size)
+    if abs(mask.width * photo.height / (mask.height * photo.width) - 1) > _OTHER_SHAPE + half_a_pixel:
         raise InputError(
             f"{path} is {mask.width} x {mask.height}, but the photo is {photo.width} x {photo.height}. "
             "Give a mask of the photo's shape."
@@ -115,9 +119,9 @@ def _read_mask(path: Path, photo: Image.Image, progress: Listener, least_white: 
     return mask
 
 
-def look_alike(a: Image.Image, b: Image.Image, side: int = 48) -> bool:
+def is_same_picture(a: Image.Image, b: Image.Image, side: int = 48) -> bool:
     """Whether they are one picture, also in another size or format, when seen `side` pixels wide."""
     small = [one.resize((side, side), Image.Resampling.BILINEAR, reducing_gap=3).convert("RGBA") for one in (a, b)]
     first, second = (np.asarray(one.convert("RGBa"), float) for one in small)
     opaque = np.maximum(first, second)[..., 3].mean() / 255
-    return bool(np.abs(first - second)[..., :3].mean() <= 1.5 * opaque)
+    return bool(np.abs(first - second)[..., :3].mean() <= _RESAVING * opaque)

@@ -40,6 +40,6 @@ def like(
         )
 
     paintings = Paintings([Path(name) for name in opened.styles], opened.sources().paintings)
-    look = chosen if opened.format_version > 1 else replace(chosen, distances=[])  # format 1 had another scale
-    recipe = Recipe(paintings, settings, like=look, device=device, weights=weights)
+    repeated = chosen if opened.format_version > 1 else replace(chosen, distances=[])  # format 1 had another scale
+    recipe = Recipe(paintings, settings, like=repeated, device=device, vgg_file=weights)
     return paint_series(Path(photos), recipe, output, resume, progress)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from core.app.errors import InputError
-from mostyle.commands.inputs import look_alike
+from mostyle.commands.inputs import is_same_picture
 from mostyle.io.pictures import fitted_size, flattened, resized
 from mostyle.runs.run import Run
 from mostyle.runs.sources import Sources
@@ -29,12 +29,12 @@ def require_same_run(run: Run, asked: Run, sources: Sources, photo: Path, styles
     stored = run.sources()
     if not _is_same_photo(stored.photo, sources.photo):
         _refuse(run, f"another photo than {photo}")
-    if len(stored.paintings) != len(styles) or not all(map(look_alike, stored.paintings, sources.paintings)):
+    if len(stored.paintings) != len(styles) or not all(map(is_same_picture, stored.paintings, sources.paintings)):
         _refuse(run, f"other paintings than {', '.join(map(str, styles))}")
     masks = zip([stored.protect, *stored.regions], [sources.protect, *sources.regions], strict=True)
-    if any(given and not (own and look_alike(own, given)) for own, given in masks):
+    if any(given and not (own and is_same_picture(own, given)) for own, given in masks):
         _refuse(run, "other masks")
-    if _look(run) != _look(asked):
+    if _repeated_image(run) != _repeated_image(asked):
         _refuse(run, "the look of another image")
 
 
@@ -45,7 +45,7 @@ def _is_same_photo(small: Image.Image, full: Image.Image) -> bool:
     return bool(np.abs(np.asarray(flattened(again), float) - np.asarray(flattened(small))).mean() < _ROUNDING)
 
 
-def _look(run: Run) -> tuple | None:
+def _repeated_image(run: Run) -> tuple | None:
     return None if run.like is None else (run.like.mix, run.like.strength)
 
 

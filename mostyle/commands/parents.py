@@ -21,11 +21,11 @@ from mostyle.runs.tensors import with_opacity
 
 
 class Parent:
-    def __init__(self, run: Run, device: str, weights: Place | None) -> None:
+    def __init__(self, run: Run, device: str, vgg_file: Place | None) -> None:
         self.run = run
         self.sources = run.sources()
-        self.networks = load_networks(run.settings.quality, weights, device)
-        self.scene = self.job(run, silent).scene
+        self.networks = load_networks(run.settings.quality, vgg_file, device)
+        self.pyramid = self.job(run, silent).pyramid
 
     def read(self, path: Path) -> Tensor:
         picture = resized(read_picture(path), self.sources.photo.size)
@@ -36,7 +36,7 @@ class Parent:
         if self.run.painted(result).exists():
             return self.read(self.run.painted(result))
         light = luminance(self.read(self.run.folder / result.file))
-        tinted = self.scene.tinted(torch.tensor(result.mix), self.scene.size)
+        tinted = self.pyramid.tinted(torch.tensor(result.mix), self.pyramid.size)
         return (tinted + light - light.mean() - luminance(tinted) + luminance(tinted).mean()).clamp(0, 1)
 
     @contextmanager

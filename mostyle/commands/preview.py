@@ -20,7 +20,7 @@ from mostyle.engine.state import aimed_state
 from mostyle.io.pictures import fitted_size, flattened, reduced, resized
 from mostyle.io.writing import format_of, write_picture
 from mostyle.runs.sources import Sources
-from mostyle.runs.tensors import scene_of, to_picture
+from mostyle.runs.tensors import pyramid_of, to_picture
 from mostyle.settings import MAX_PREVIEWS, Settings
 from mostyle.views.sheet import contact_sheet
 
@@ -78,10 +78,10 @@ class Previewer:
         """With the painting in a corner."""
         painting = read_visible(file, progress, 2 * _SIZE)
         settings = self.settings
-        scene = scene_of(Sources(self.photo, [painting], None, [None]), settings, self.networks.thin.device)
-        start = aimed_state(scene, set_stages(scene.size, settings), torch.ones(1), _STRENGTH)
-        (state,) = deque(Optimiser(self.networks, scene).run(start), maxlen=1)
-        picture = to_picture(torch.cat([state.images, scene.opacity(scene.size)], 1)[0])
+        pyramid = pyramid_of(Sources(self.photo, [painting], None, [None]), settings, self.networks.thin.device)
+        start = aimed_state(pyramid, set_stages(pyramid.size, settings), torch.ones(1), _STRENGTH)
+        (state,) = deque(Optimiser(self.networks, pyramid).run(start), maxlen=1)
+        picture = to_picture(torch.cat([state.images, pyramid.opacity(pyramid.size)], 1)[0])
         swatch = ImageOps.expand(flattened(reduced(painting, round(_SWATCH * _SIZE))), 2, "white")
         picture.paste(swatch, (0, picture.height - swatch.height))
         return picture

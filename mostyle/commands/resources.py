@@ -7,6 +7,7 @@ from pathlib import Path
 from core.app.device import choose_device
 from core.app.files import Place, require_room
 from core.app.memory import require_memory
+from core.app.words import count_of
 from mostyle.engine.optimiser import Networks
 from mostyle.engine.tiles import MOST_PIXELS
 from mostyle.engine.workers import bytes_per_pixel, worker_count
@@ -22,10 +23,10 @@ _FIXED_ON_DISK = 5e6
 _STORED_PIXEL = 78  # the images, and two checkpoints while one replaces the other
 
 
-def load_networks(quality: str, weights: Place | None, device: str) -> Networks:
+def load_networks(quality: str, vgg_file: Place | None, device: str) -> Networks:
     """VGG16 is fetched only for the best quality. A file that the user names is checked at any quality."""
-    needs_vgg = quality == "best" or weights is not None
-    return Networks(_thin(device), _vgg(weights, device) if needs_vgg else None)
+    needs_vgg = quality == "best" or vgg_file is not None
+    return Networks(_thin(device), _vgg(vgg_file, device) if needs_vgg else None)
 
 
 @lru_cache(maxsize=1)
@@ -34,8 +35,8 @@ def _thin(device: str) -> Network:
 
 
 @lru_cache(maxsize=1)
-def _vgg(weights: Place | None, device: str) -> Network:
-    return Network(vgg_layers(None if weights is None else Path(weights)), choose_device(device), thin=False)
+def _vgg(file: Place | None, device: str) -> Network:
+    return Network(vgg_layers(None if file is None else Path(file)), choose_device(device), thin=False)
 
 
 def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Networks, copied: int = 0) -> None:
@@ -48,6 +49,6 @@ def require_resources(folder: Path, size: tuple[int, int], p: int, networks: Net
     in_network = min(pixels, MOST_PIXELS) * worker_count(device, p)  # a GPU takes more at once only if it has room
     needed = _FIXED + pixels * (_IMAGE_PIXEL * p + _SHARED_PIXEL)
     needed += in_network * bytes_per_pixel(device)
-    job = f"{p} image{'s' * (p > 1)} of {size[0]} x {size[1]} pixels"
+    job = f"{count_of(p, 'image')} of {size[0]} x {size[1]} pixels"
     require_memory(needed, job, "Lower --size or -p, and enlarge your choice with `mostyle finish`.", device)
     require_room(folder, copied + _FIXED_ON_DISK + _STORED_PIXEL * p * pixels)

@@ -31,12 +31,12 @@ class Recipe:
     confine: Mapping[int, Masks] = field(default_factory=dict)
     like: Result | None = None
     device: str = "auto"
-    weights: Place | None = None
+    vgg_file: Place | None = None
 
     def paint(self, photo: Path, output: Place | None, progress: Listener) -> Run:
         sources = self.sources(photo, progress)
         with starting(output, f"{photo.stem[:100]}-styled") as folder:
-            networks = load_networks(self.settings.quality, self.weights, self.device)
+            networks = load_networks(self.settings.quality, self.vgg_file, self.device)
             size = fitted_size(sources.photo.size, self.settings.long_side)
             copied = sum(len(one.mode) * one.width * one.height for one in (sources.photo, *sources.paintings))
             require_resources(folder, size, self.settings.p, networks, copied)
@@ -56,7 +56,7 @@ class Recipe:
         require_same_run(run, self._run(photo, run.folder), self.sources(photo, silent), photo, self.paintings.paths)
 
     def resume(self, run: Place | Run, progress: Listener) -> Run:
-        return resume_run(run, device=self.device, weights=self.weights, progress=progress)
+        return resume_run(run, device=self.device, weights=self.vgg_file, progress=progress)
 
     def sources(self, photo: Path, progress: Listener) -> Sources:
         return read_sources(photo, self.paintings, self.protect, self.confine, self.settings, progress)
@@ -101,7 +101,7 @@ def stylise(
     """
     settings = Settings(**options)
     paintings = read_styles(styles, settings, progress)
-    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, weights=weights)
+    recipe = Recipe(paintings, settings, protect=protect, confine=confine or {}, device=device, vgg_file=weights)
     if resume and output is not None and Path(output, RECORD).exists():
         begun = open_run(output)
         recipe.continuing(begun).require_begun_in(begun, Path(photo))

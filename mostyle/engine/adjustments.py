@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mostyle.engine.pixels import Size, blur, enlarge, fitted, shrink, size_of, stretch
-from mostyle.engine.scene import Local, Scene
+from mostyle.engine.pyramid import Local, Pyramid
 
 # Long sides at which a mask is blurred: to lose its outline, and to find the band in which the seam is painted
 _FEATHERED_AT = 48
@@ -28,11 +28,11 @@ class Patchwork:
     seams: Tensor  # (1, 1, h, w): where it has been joined, and is still to be painted through
 
     @staticmethod
-    def of(scene: Scene, image: Tensor, mix: Tensor, strength: float) -> "Patchwork":
+    def of(pyramid: Pyramid, image: Tensor, mix: Tensor, strength: float) -> "Patchwork":
         nowhere = torch.zeros_like(image[:, :1])
-        own = scene.territories(mix, scene.size)
+        own = pyramid.territories(mix, pyramid.size)
         territories = torch.cat([nowhere + own.get(style, 0) for style in range(len(mix))])
-        return Patchwork(image, strength + scene.offsets(scene.size), territories, nowhere)
+        return Patchwork(image, strength + pyramid.offsets(pyramid.size), territories, nowhere)
 
     def joined(self, inside: "Patchwork", mask: Tensor) -> "Patchwork":
         """With the other where the mask is 1."""
@@ -59,13 +59,13 @@ def _blurred(mask: Tensor, long_side: int) -> Tensor:
     return stretch(blur(shrink(mask, fitted(size_of(mask), long_side))), size_of(mask))
 
 
-def variations_of(scene: Scene, image: Tensor, mix: Tensor, strength: float, size: Size) -> Tensor:
+def variations_of(pyramid: Pyramid, image: Tensor, mix: Tensor, strength: float, size: Size) -> Tensor:
     """The settings' p starts at a small size. They have the image's large shapes, and each its own blotches."""
-    strengths = (strength + scene.offsets(size)).clamp(0, 1)
+    strengths = (strength + pyramid.offsets(size)).clamp(0, 1)
     small = shrink(image, size)
-    tinted = scene.tinted(mix, size)
+    tinted = pyramid.tinted(mix, size)
     start = small.lerp(tinted, _FORGOTTEN) + _FORGOTTEN * _blurred(small - tinted, max(size) // 8)
-    random = torch.Generator().manual_seed(scene.settings.seed)
-    blotches = torch.randn(scene.settings.p, 1, *fitted(size, max(size) // _BLOTCH), generator=random).to(image)
-    blotches = enlarge(blotches, size) * (1 - scene.faces(size))
+    random = torch.Generator().manual_seed(pyramid.settings.seed)
+    blotches = torch.randn(pyramid.settings.p, 1, *fitted(size, max(size) // _BLOTCH), generator=random).to(image)
+    blotches = enlarge(blotches, size) * (1 - pyramid.faces(size))
     return (start + _SHAKEN * strengths * blotches).clamp(0, 1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mostyle.engine.objective import Objective
 from mostyle.engine.pixels import blur, shrink, size_of, stretch
-from mostyle.engine.scene import Scene
+from mostyle.engine.pyramid import Pyramid
 from mostyle.engine.schedule import Stage
 
 
@@ -19,8 +19,8 @@ class Descent:
     momentum: Tensor
     energy: Tensor
 
-    def after_round(self, objectives: list[Objective], scene: Scene, stage: Stage, number: int) -> "Descent":
-        memory = scene.tuning.memory
+    def after_round(self, objectives: list[Objective], pyramid: Pyramid, stage: Stage, number: int) -> "Descent":
+        memory = pyramid.tuning.memory
         images = self.images
         momentum = self.momentum
         energy = self.energy
@@ -28,7 +28,7 @@ class Descent:
             gradient = _gradient(objectives, images)
             momentum = momentum.lerp(gradient, 1 - memory)
             energy = energy.lerp(gradient.square_(), 1 - memory)
-            move = _softened(momentum / gradient.copy_(energy).sqrt_().add_(1e-12), scene)
+            move = _softened(momentum / gradient.copy_(energy).sqrt_().add_(1e-12), pyramid)
             rate = stage.rate_at(step) / (1 - memory ** (step + 1)) ** 0.5
             images = images.sub(move, alpha=rate).clamp_(0, 1)
         return Descent(images, momentum, energy)
@@ -44,8 +44,8 @@ def _gradient(objectives: list[Objective], images: Tensor) -> Tensor:
     return gradient
 
 
-def _softened(move: Tensor, scene: Scene) -> Tensor:
+def _softened(move: Tensor, pyramid: Pyramid) -> Tensor:
     """A step's pixel-scale part is speckle in hue, which goes, and partly grain in light and dark."""
     light = move.mean(1, keepdim=True)
     smooth = blur(move)
-    return smooth.add(light - smooth.mean(1, keepdim=True), alpha=scene.tuning.crispness)
+    return smooth.add(light - smooth.mean(1, keepdim=True), alpha=pyramid.tuning.crispness)

@@ -1,9 +1,9 @@
-"""The distances of some images at one level, and the gradient of their weighted sum."""
+"""The distances of some images at one octave, and the gradient of their weighted sum."""
 
 import torch
 from torch import Tensor
 
-from mostyle.engine.level import Level, Seen, Shift, bordered, unbordered
+from mostyle.engine.octave import Octave, Seen, Shift, bordered, unbordered
 from mostyle.engine.pixels import shrink, size_of
 from mostyle.engine.tiles import Tile
 from mostyle.features.descriptors import LAYERS, cell_means
@@ -16,7 +16,7 @@ _TINY = 1e-4
 
 
 class View:
-    """A level as one round sees it: one tile, through a shifted grid, for images of one mix of paintings.
+    """An octave as one round sees it: one tile, through a shifted grid, for images of one mix of paintings.
 
     Where the photo is plain, every cell of a light image would match the same key, and that repeats as a weave. So
     there all images take the matches of `leader`, the strongest one's tile, and its marks fade in along the set.
@@ -25,44 +25,46 @@ class View:
     """
 
     def __init__(
-        self, level: Level, mix: Tensor, tile: Tile, shrunk: int, shift: Shift, leader: Tensor | None, divided: bool
+        self, octave: Octave, mix: Tensor, tile: Tile, shrunk: int, shift: Shift, leader: Tensor | None, divided: bool
     ) -> None:
         def cut(maps: Tensor) -> Tensor:
             return bordered(tile.cut(maps, shrunk), shift)
 
-        self.level = level
-        self.tuning = level.scene.tuning
+        self.octave = octave
+        self.tuning = octave.pyramid.tuning
         self.shift = shift
-        self.size = size_of(tile.cut(level.importance, shrunk))
-        self.has_moments = bool(level.moment_layers) and self.size == level.size  # they are of a whole image
-        reference = level.reference(mix)
-        rows = level.see(cut(reference.photo), LAYERS[-1]).rows
-        self.content = Content(rows, level.emphasis, cell_means(cut(level.importance)))
-        territories = [reference.territories.get(style, 1) if divided else 1 for style in range(len(level.styles))]
-        styles = list(zip(level.styles, territories, strict=True))
+        self.size = size_of(tile.cut(octave.importance, shrunk))
+        self.has_moments = bool(octave.moment_layers) and self.size == octave.size  # they are of a whole image
+        reference = octave.reference(mix)
+        rows = octave.see(cut(reference.photo), LAYERS[-1]).rows
+        self.content = Content(rows, octave.emphasis, cell_means(cut(octave.importance)))
+        territories = [reference.territories.get(style, 1) if divided else 1 for style in range(len(octave.styles))]
+        styles = list(zip(octave.styles, territories, strict=True))
         self.regions = [cell_means(cut(style.region * territory)) for style, territory in styles]
         marked = [cut(style.marked * territory) for style, territory in styles]
         self.variety = [self.tuning.variety * cell_means(own) for own in marked]
         self.moment_regions = [
             style.moments.regions(own) if style.moments and self.has_moments else {}
-            for style, own in zip(level.styles, marked, strict=True)
+            for style, own in zip(octave.styles, marked, strict=True)
         ]
-        self.offsets = cell_means(cut(level.offsets))
+        self.offsets = cell_means(cut(octave.offsets))
         self.inviting = cell_means(cut(reference.inviting))
-        self.plain = self.tuning.leading * cell_means(cut(level.plain)).to(rows.dtype)
-        self.leader = None if leader is None else level.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
+        self.plain = self.tuning.leading * cell_means(cut(octave.plain)).to(rows.dtype)
+        self.leader = (
+            None if leader is None else octave.see(bordered(shrink(leader, self.size), shift), LAYERS[-1]).rows
+        )
 
     def matches(self, seen: Seen, style: int) -> Matches:
         queries = None if self.leader is None else seen.rows.lerp(self.leader, self.plain)
-        return self.level.styles[style].nearest.match(seen.rows, self.regions[style], self.variety[style], queries)
+        return self.octave.styles[style].nearest.match(seen.rows, self.regions[style], self.variety[style], queries)
 
     def nearest_scale(self, style: int) -> Tensor:
         """Turns the matches' distances into their part of the distance from a painting."""
-        return (1 - self.tuning.moments) / self.level.styles[style].nearest_unit
+        return (1 - self.tuning.moments) / self.octave.styles[style].nearest_unit
 
     def moment_distances(self, seen: Seen, style: int) -> Tensor:
         """The moments' part of each image's distance from a painting."""
-        own = self.level.styles[style]
+        own = self.octave.styles[style]
         if own.moments is None or not self.has_moments:
             return torch.zeros(len(seen.rows), device=seen.rows.device)
         errors = own.moments.errors(seen.features, self.moment_regions[style]) / own.moment_units
@@ -70,10 +72,10 @@ class View:
 
     def distances(self, images: Tensor) -> Tensor:
         """`(n, 1 + styles)`: from the photo, and from every painting."""
-        seen = self.level.see(bordered(images, self.shift))
+        seen = self.octave.see(bordered(images, self.shift))
         styles = [
             self.nearest_scale(style) * self.matches(seen, style).distances() + self.moment_distances(seen, style)
-            for style in range(len(self.level.styles))
+            for style in range(len(self.octave.styles))
         ]
         return torch.stack([self.content.errors(seen.rows).sqrt(), *styles], 1)
 
@@ -104,7 +106,7 @@ class Objective:
         view = self.view
         images = bordered(images, view.shift).requires_grad_()
         with torch.enable_grad():
-            seen = view.level.see(images, None if view.has_moments else LAYERS[-1])
+            seen = view.octave.see(images, None if view.has_moments else LAYERS[-1])
             moments = {style: view.moment_distances(seen, style) for style in self.styles}
         if self._pull is None:
             self._pull = self._match(seen, moments)

@@ -10,11 +10,11 @@ from torch import Tensor
 from core.app.device import uploaded
 from core.app.errors import InputError
 from mostyle.engine.descent import Descent
-from mostyle.engine.level import Level, Shift
 from mostyle.engine.objective import Objective, View
+from mostyle.engine.octave import Octave, Shift
 from mostyle.engine.pixels import Size, enlarge, fitted, halved, luminance, per_image, shrink, size_of
+from mostyle.engine.pyramid import Pyramid, styles_in
 from mostyle.engine.roles import by_mix
-from mostyle.engine.scene import Scene, styles_in
 from mostyle.engine.schedule import Stage
 from mostyle.engine.spreading import Spreading, holding_weights
 from mostyle.engine.state import State
@@ -41,23 +41,23 @@ def _require_finite(distances: Tensor) -> None:
 
 
 class Optimiser:
-    """Paints in one scene.
+    """Paints from one photo and its paintings.
 
     Args:
         tick: told each piece of work as it ends, in the units of `Stage.work`.
     """
 
-    def __init__(self, networks: Networks, scene: Scene, tick: Callable[[float], None] = lambda work: None) -> None:
+    def __init__(self, networks: Networks, pyramid: Pyramid, tick: Callable[[float], None] = lambda work: None) -> None:
         self.networks = networks
-        self.scene = scene
+        self.pyramid = pyramid
         self.tick = tick
-        self.workers = Workers(networks.thin.device, scene.settings.p)
-        self._levels: dict[tuple[Network, Size], Level] = {}
+        self.workers = Workers(networks.thin.device, pyramid.settings.p)
+        self._octaves: dict[tuple[Network, Size], Octave] = {}
 
     def run(self, state: State) -> Iterator[State]:
         """The state after each round."""
         self.workers = Workers(self.networks.thin.device, len(state.images))
-        spreading = Spreading(self.scene.settings, self.scene.tuning, state.mixes)
+        spreading = Spreading(self.pyramid.settings, self.pyramid.tuning, state.mixes)
         for stage, number in state.rounds_left:
             if number == 0:
                 images = self.enlarged(state, stage.size)
@@ -73,18 +73,18 @@ class Optimiser:
             yield state
 
     def _round(self, state: State, stage: Stage, number: int) -> State:
-        levels = self._levels_at(self.networks.of(stage), stage.size, stage.halves)
+        octaves = self._octaves_at(self.networks.of(stage), stage.size, stage.halves)
         shifts = self._shifts(state.done)
         cover = tiles(stage.size, number)
         images, momentum, energy = (torch.empty_like(state.images) for _ in range(3))
         measured = []
         for tile in cover:
             batches = []
-            for group in state.groups(self.scene.settings.p):
+            for group in state.groups(self.pyramid.settings.p):
                 strongest = group[int(state.distances[group, 0].argmax())]
                 is_range = len(state.places[group].unique()) > 1
                 leader = tile.cut(state.images[strongest])[None] if is_range else None
-                views = self._views(levels, state.mixes[strongest], tile, shifts, leader, divided=True)
+                views = self._views(octaves, state.mixes[strongest], tile, shifts, leader, divided=True)
                 batches += [(batch, views) for batch in self.workers.batches(group, views[0].size)]
             for batch, descent, found in self.workers.map(partial(self._paint, state, stage, number, tile), batches):
                 tile.paste(descent.images, images, batch)
@@ -114,15 +114,15 @@ class Optimiser:
         objectives = [Objective(view, styles_in(state.mixes[batch[0]]), weights, content, strengths) for view in views]
         maps = (state.images, state.momentum, state.energy)
         descent = Descent(*(tile.gather(one.expand_as(state.images), batch) for one in maps))
-        descent = descent.after_round(objectives, self.scene, stage, number)
+        descent = descent.after_round(objectives, self.pyramid, stage, number)
         return batch, descent, torch.stack([objective.distances for objective in objectives]).mean(0)
 
     def _protect(self, images: Tensor, mixes: Tensor) -> None:
         """Put the photo back where masks keep the paintings out."""
         size = size_of(images)
         for group in by_mix(mixes):
-            if (free := self.scene.free(mixes[group[0]], size)) is not None:
-                photo = self.scene.photo(size)[0]
+            if (free := self.pyramid.free(mixes[group[0]], size)) is not None:
+                photo = self.pyramid.photo(size)[0]
                 for image in group:
                     images[image] = photo.lerp(images[image], free[0])
 
@@ -131,10 +131,10 @@ class Optimiser:
         if size_of(state.images) == size:
             return state.images
         larger = enlarge(state.images, size)
-        kept = (1 - state.distances[:, 0] / self.scene.tuning.detail_gone).clamp(min=0).to(larger)
+        kept = (1 - state.distances[:, 0] / self.pyramid.tuning.detail_gone).clamp(min=0).to(larger)
         for group in by_mix(state.mixes):
             mix = state.mixes[group[0]]
-            photo = luminance(self.scene.tinted(mix, size))
+            photo = luminance(self.pyramid.tinted(mix, size))
             detail = photo - enlarge(shrink(photo, size_of(state.images)), size)
             larger[group] += per_image(kept[group]) * detail
         self._protect(larger, state.mixes)
@@ -144,7 +144,7 @@ class Optimiser:
         """`(p, 1 + styles)`: from the photo, and from every painting."""
         height, width = fitted(size_of(images), _MEASURED_AT)
         size = max(height, MIN_SIDE), max(width, MIN_SIDE)
-        levels = self._levels_at(self.networks.thin, size, halves=min(size) >= 2 * MIN_SIDE)
+        octaves = self._octaves_at(self.networks.thin, size, halves=min(size) >= 2 * MIN_SIDE)
 
         def measure(views: list[View], batch: list[int]) -> Tensor:
             return torch.stack([view.distances(shrink(images[batch], view.size)) for view in views]).mean(0).cpu()
@@ -152,33 +152,33 @@ class Optimiser:
         distances = torch.empty(len(images), 1 + mixes.shape[1])
         for group in by_mix(mixes):
             views = self._views(
-                levels, mixes[group[0]], tiles(size)[0], [(0, 0)] * len(levels), leader=None, divided=False
+                octaves, mixes[group[0]], tiles(size)[0], [(0, 0)] * len(octaves), leader=None, divided=False
             )
             batches = self.workers.batches(group, size)
             distances[group] = torch.cat(list(self.workers.map(partial(measure, views), batches)))
         _require_finite(distances)
         return distances
 
-    def _levels_at(self, network: Network, size: Size, halves: bool) -> list[Level]:
+    def _octaves_at(self, network: Network, size: Size, halves: bool) -> list[Octave]:
         """Those of the round before are kept."""
         wanted = [(network, one) for one in ([size, halved(size)] if halves else [size])]
-        self._levels = {key: level for key, level in self._levels.items() if key in wanted}
+        self._octaves = {key: octave for key, octave in self._octaves.items() if key in wanted}
         for key in wanted:
-            if key not in self._levels:
-                self._levels[key] = Level(network, self.scene, key[1])
-        return [self._levels[key] for key in wanted]
+            if key not in self._octaves:
+                self._octaves[key] = Octave(network, self.pyramid, key[1])
+        return [self._octaves[key] for key in wanted]
 
     def _views(
-        self, levels: list[Level], mix: Tensor, tile: Tile, shifts: list[Shift], leader: Tensor | None, divided: bool
+        self, octaves: list[Octave], mix: Tensor, tile: Tile, shifts: list[Shift], leader: Tensor | None, divided: bool
     ) -> list[View]:
         def view(depth: int) -> View:
-            return View(levels[depth], mix, tile, 2**depth, shifts[depth], leader, divided)
+            return View(octaves[depth], mix, tile, shrunk=2**depth, shift=shifts[depth], leader=leader, divided=divided)
 
-        return list(self.workers.map(view, range(len(levels))))
+        return list(self.workers.map(view, range(len(octaves))))
 
     def _shifts(self, done: int) -> list[Shift]:
-        """Each round moves the network's grid at each level, or the grid would show as a weave."""
-        jitter = self.scene.tuning.jitter
-        random = torch.Generator().manual_seed(self.scene.settings.seed + done)
+        """Each round moves the network's grid at each octave, or the grid would show as a weave."""
+        jitter = self.pyramid.tuning.jitter
+        random = torch.Generator().manual_seed(self.pyramid.settings.seed + done)
         drawn = torch.randint(-jitter, jitter + 1, (2, 2), generator=random)
         return [(down, across) for down, across in drawn.tolist()]

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Size = tuple[int, int]  # height, width
+OPAQUE = 0.99  # resampling leaves an opaque picture a little under 1
 _MOST_SHRINKING = 32  # at once; beyond about 94 the antialiasing does not fit a CUDA block's memory
 
 
@@ -63,7 +64,7 @@ def filled(picture: Tensor) -> Tensor:
     """A picture `(1, 4, h, w)` whose colours run on smoothly under its clear parts, so that its outline is no edge."""
     colours = picture[:, :3]
     opacity = picture[:, 3:]
-    if opacity.min() > 0.99:
+    if opacity.min() > OPAQUE:
         return picture
 
     def spread(weighted: Tensor) -> Tensor:

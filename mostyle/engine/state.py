@@ -8,12 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mostyle.engine.pixels import Size, size_of
+from mostyle.engine.pyramid import Pyramid
 from mostyle.engine.roles import by_mix, ranked_strengths
-from mostyle.engine.scene import Scene
 from mostyle.engine.schedule import Stage
 from mostyle.engine.spreading import Spreading
 
 _NOISE = 0.01  # in the first images, so that a plain area has something for marks to grow from
+_FIRST_GUESS = 1 / 3  # of the farthest distance from the photo, until the first round has measured it
 _LEADS_ITSELF = 0.6  # the strength from which an image finds its own marks for a plain area
 _PLAIN_ENOUGH = 0.15  # the part of a photo from which such areas are worth a leader
 
@@ -66,14 +67,14 @@ class State:
         return len(self.images) * sum(stage.work for stage, _ in self.rounds_left)
 
 
-def first_state(scene: Scene, stages: tuple[Stage, ...], mixes: Tensor) -> State:
+def first_state(pyramid: Pyramid, stages: tuple[Stage, ...], mixes: Tensor) -> State:
     """Each image starts as the photo in its paintings' colours: broad colour is what steps change most slowly."""
     size: Size = stages[0].size
-    noise = torch.randn(1, 1, *size, generator=torch.Generator().manual_seed(scene.settings.seed))
-    images = torch.cat([scene.tinted(mix, size) for mix in mixes])
-    weights = Spreading(scene.settings, scene.tuning, mixes).first_weights()
+    noise = torch.randn(1, 1, *size, generator=torch.Generator().manual_seed(pyramid.settings.seed))
+    images = torch.cat([pyramid.tinted(mix, size) for mix in mixes])
+    weights = Spreading(pyramid.settings, pyramid.tuning, mixes).first_weights()
     distances = torch.ones_like(weights)
-    distances[:, 0] = scene.tuning.farthest / 3
+    distances[:, 0] = pyramid.tuning.farthest * _FIRST_GUESS
     return State(stages, (images + _NOISE * noise.to(images)).clamp(0, 1), mixes, weights, distances)
 
 
@@ -83,28 +84,31 @@ def held_state(stages: tuple[Stage, ...], images: Tensor, mixes: Tensor, weights
 
 
 def aimed_state(
-    scene: Scene, stages: tuple[Stage, ...], mix: Tensor, strength: float, distance: float | None = None
+    pyramid: Pyramid, stages: tuple[Stage, ...], mix: Tensor, strength: float, distance: float | None = None
 ) -> State:
     """One image with no set round it, held at the distance from the photo that its strength has in an average set.
 
     `distance` is that of an image in the same paintings. It also depends on its own photo, so it counts half.
     """
-    weights, aims = _usual(scene, mix, strength)
+    weights, aims = _usual(pyramid, mix, strength)
     if distance is not None:
         aims[0, 0] = (aims[0, 0] + distance) / 2
-    first = first_state(scene, stages, mix[None])
-    return with_leaders(replace(first, weights=weights, aims=aims, strengths=torch.tensor([strength])), scene)
+    first = first_state(pyramid, stages, mix[None])
+    return with_leaders(replace(first, weights=weights, aims=aims, strengths=torch.tensor([strength])), pyramid)
 
 
-def with_leaders(state: State, scene: Scene) -> State:
+def with_leaders(state: State, pyramid: Pyramid) -> State:
     """Light images of one mix each get a strong twin to follow, as in a set. See `View`. The twins come last."""
     assert state.aims is not None
     mix = state.mixes[0]
     size = size_of(state.images)
-    if state.places.max() >= _LEADS_ITSELF or (scene.inviting(mix, size) * scene.opacity(size)).mean() < _PLAIN_ENOUGH:
+    if (
+        state.places.max() >= _LEADS_ITSELF
+        or (pyramid.inviting(mix, size) * pyramid.opacity(size)).mean() < _PLAIN_ENOUGH
+    ):
         return state
     count = len(state.images)
-    weights, aims = (row.expand(count, -1) for row in _usual(scene, mix, 1))
+    weights, aims = (row.expand(count, -1) for row in _usual(pyramid, mix, 1))
     return State(
         state.stages,
         images=state.images.repeat(2, 1, 1, 1),
@@ -116,9 +120,9 @@ def with_leaders(state: State, scene: Scene) -> State:
     )
 
 
-def _usual(scene: Scene, mix: Tensor, strength: float) -> tuple[Tensor, Tensor]:
+def _usual(pyramid: Pyramid, mix: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     """The weights and the distances, as one row each, that an image of this strength has in an average set."""
-    tuning = scene.tuning
-    style = 1.0 if scene.settings.styles_only else tuning.lightest + strength * (tuning.strongest - tuning.lightest)
+    tuning = pyramid.tuning
+    style = 1.0 if pyramid.settings.styles_only else tuning.lightest + strength * (tuning.strongest - tuning.lightest)
     distance = float(np.interp(strength, np.linspace(0, 1, len(tuning.usual_distances)), tuning.usual_distances))
     return F.pad(style * mix, (1, 0), value=1 - style)[None], F.pad(torch.ones_like(mix), (1, 0), value=distance)[None]

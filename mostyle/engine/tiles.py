@@ -13,7 +13,9 @@ MOST_PIXELS = 1050 * 1050  # of an image that goes through the network whole
 _TILE = 576  # the longest side of a tile, without its margin
 _MARGIN = 32  # beyond the reach of a row's features
 _GRID = 16  # tiles start on the network's coarsest pooling grid
-_PIECE, _PIECES = 224, 4  # the side of a piece, and their number each way
+# The side of a piece, and their number each way
+_PIECE = 224
+_PIECES = 4
 
 
 def is_large(size: Size) -> bool:

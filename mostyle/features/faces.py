@@ -5,7 +5,9 @@ from torch import Tensor
 
 _SMALLEST = 24  # pixels: the detector's own window
 _AGREEING = 6  # overlapping detections that make a face; fewer let foliage through
-_WHOLE, _NONE = 0.35, 0.65  # the distances from a face's centre, in widths, between which the map fades
+# The distances from a face's centre, in widths, between which the map fades
+_WHOLE = 0.35
+_NONE = 0.65
 
 
 def face_map(grey: Tensor) -> Tensor:

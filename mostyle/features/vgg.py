@@ -39,7 +39,10 @@ def vgg_layers(path: Path | None = None) -> list[Layer]:
     tensors = _read(path or _download())
     layers = []
     input_deviation = 1.0
-    for kernel, bias, (before, after) in zip(tensors[::2], tensors[1::2], _DEVIATIONS, strict=True):
+    convolutions = [name.removesuffix(".bias") for name in tensors if name.endswith(".bias")]
+    for name, (before, after) in zip(convolutions, _DEVIATIONS, strict=True):
+        kernel = tensors[f"{name}.weight"]
+        bias = tensors[f"{name}.bias"]
         channels = len(kernel)
         metric = torch.eye(channels) * before / after / channels**0.5
         layers.append(Layer(kernel.float() * input_deviation / before, bias.float() / before, metric))
@@ -47,17 +50,17 @@ def vgg_layers(path: Path | None = None) -> list[Layer]:
     return layers
 
 
-def _read(path: Path) -> list[Tensor]:
+def _read(path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix in (".pth", ".pt", ".bin"):
             stored = torch.load(path, map_location="cpu", weights_only=True)
-            tensors = [stored[name] for name in _shapes()]
+            tensors = {name: stored[name] for name in _shapes()}
         else:
             with safe_open(path, "pt") as file:
-                tensors = [file.get_tensor(name) for name in _shapes()]
-        if [tensor.shape for tensor in tensors] != list(_shapes().values()):
+                tensors = {name: file.get_tensor(name) for name in _shapes()}
+        if {name: tensor.shape for name, tensor in tensors.items()} != _shapes():
             raise KeyError("the layers have other sizes")
-        if not all(tensor.isfinite().all() for tensor in tensors):
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("some are NaN or infinite")
     except (
         OSError,

@@ -12,9 +12,11 @@ from torch import Tensor
 from mostyle.losses.pull import Pull
 
 _SEARCH_LENGTH = 43  # principal components searched; the search adds five numbers, and 48 fill whole vector registers
-_CPU_SCORES, _GPU_SCORES = 2**20, 2**25  # computed at once; on a CPU they then stay in the cache
+# Computed at once; on a CPU they then stay in the cache
+_CPU_SCORES = 2**20
+_GPU_SCORES = 2**25
 _LEAST_QUERIES = 32
-_SURVEYED = 512  # queries from which it is judged how far the image lacks each key
+_SAMPLED = 512  # queries from which it is judged how far the image lacks each key
 _LEAST_VARIANCE = 0.05  # for a painting of one colour
 _ROUNDING = 0.02  # of the variance: below this squared error a match pulls like a spring, and above it with even force
 
@@ -64,8 +66,8 @@ class NearestFeatures:
     def _search(self, queries: Tensor, variety: Tensor) -> Tensor:
         """Queries and keys are extended so that their product is minus half their squared distance, plus the bonus."""
         queries = torch.cat([queries, _minus_half_square(queries), queries.new_ones(len(queries), 2)], 1)
-        surveyed = queries[:: len(queries) // _SURVEYED | 1]
-        lacking = -(surveyed @ self.keys.T).amax(0)
+        sampled = queries[:: len(queries) // _SAMPLED | 1]
+        lacking = -(sampled @ self.keys.T).amax(0)
         return _best_products(torch.cat([queries, variety], 1), torch.cat([self.keys, lacking[:, None]], 1))
 
 

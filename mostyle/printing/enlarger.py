@@ -16,11 +16,15 @@ from mostyle.printing.boxes import Box, Source, enlarged, held
 from mostyle.printing.marks import PATCH, STRIDE, Marks
 
 _SHARP_PART = 0.85  # of a painting's own size; at its full size a file is soft, and shows its compression
-_PIECE, _PIECES = 192, 7  # a large painting's marks come from pieces of this side, so many each way
+# A large painting's marks come from pieces of this side, so many each way
+_PIECE = 192
+_PIECES = 7
 _PHOTO_LIKE = (0.9, 0.98)  # the correlations with the photo's fine detail between which a place turns into the photo
 _MOST_PHOTO_GAIN = 1.2
 _FLAT = 2e-4  # a variance of light below which a place has no edge to speak of
 _COLOUR_REACH = 3  # pixels from which it is judged how colour goes with light
+_NEARLY_DOUBLE = 0.1  # in doublings: so little more than a doubling is still one step
+_EDGE_STEEPNESS = 8  # a power of the opacity, so that the photo's detail ends inside a cut-out's edge
 _MASK_HARDNESS = 4  # the image already fades towards a protected area, so only that area's core is put back
 
 
@@ -89,7 +93,7 @@ class Enlarger:
         """A cut-out's outline is not among it."""
         sharp = self.photo.read(size, box)
         smooth = enlarged(self.photo.read, smaller, size, box)
-        is_inside = smooth[:, 3:].clamp(0, 1) ** 8
+        is_inside = smooth[:, 3:].clamp(0, 1) ** _EDGE_STEEPNESS
         return luminance(sharp[:, :3] - smooth[:, :3]) * is_inside
 
 
@@ -97,7 +101,7 @@ def _sizes(first: Size, last: Size) -> list[Size]:
     if first == last:
         return [first]
     growth = max(last) / max(first)
-    count = max(1, ceil(log2(growth) - 0.1))
+    count = max(1, ceil(log2(growth) - _NEARLY_DOUBLE))
     scales = [growth ** (number / count - 1) for number in range(1, count + 1)]
     return [first, *((round(last[0] * scale), round(last[1] * scale)) for scale in scales)]
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mostyle.engine.pixels import enlarge, luminance, size_of
+from mostyle.engine.pixels import OPAQUE, enlarge, luminance, size_of
 from mostyle.printing.index import Index
 
 PATCH = 12  # pixels of the enlarged image
@@ -21,7 +21,9 @@ _SEEN_WAVES = 6  # half-waves across a patch that an enlargement by 2 still show
 _KEPT_WAVES = 3  # those that stay the image's own
 _REDRAWN = 0.45  # how far the rest become the painting's. Less keeps the pixels' staircases; more loses small things.
 _FAINT = 0.01  # a contrast below which a patch's shape hardly counts, so that bare paper matches bare paper
-_TONE, _CONTRAST = 0.5, 0.3  # their weights in the search, beside 1 for the shape
+# Their weights in the search, beside 1 for the shape
+_TONE = 0.5
+_CONTRAST = 0.3
 _MOST_GAIN = 2.0  # of a patch's marks; more would turn a painting's JPEG noise into grit
 
 
@@ -79,7 +81,7 @@ def _examples(pieces: Tensor, ratio: float, count: int) -> Tensor:
     patches = torch.cat([smooth, light - smooth], 1).unfold(2, PATCH, 1).unfold(3, PATCH, 1)
 
     opacity = F.avg_pool2d(F.avg_pool2d(pieces[:, 3], (PATCH, 1), 1), (1, PATCH), 1)
-    opaque = (opacity >= 0.99 * opacity.max()).nonzero()
+    opaque = (opacity >= OPAQUE * opacity.max()).nonzero()
     drawn = torch.randint(len(opaque), (count // 4,), generator=torch.Generator().manual_seed(0))
     piece, top, left = opaque[drawn].T
     chosen = patches[piece, :, top, left]

@@ -26,7 +26,7 @@ def save_state(path: Path, state: State) -> None:
 
 def load_state(path: Path, optimiser: Optimiser, stages: tuple[Stage, ...]) -> State:
     """`stages` is what this version would plan. It serves only a checkpoint of format 1, which holds no schedule."""
-    device = optimiser.scene.original.device
+    device = optimiser.pyramid.original.device
     with reading(path):
         tensors = read_tensors(path)
         tensors |= {name: tensors[name].to(device) for name in _PICTURES if name in tensors}

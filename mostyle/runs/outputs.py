@@ -25,19 +25,19 @@ class Outputs:
     def __init__(self, run: Run, optimiser: Optimiser, photo: Image.Image) -> None:
         self.run = run
         self.optimiser = optimiser
-        self.scene = optimiser.scene
+        self.pyramid = optimiser.pyramid
         self.photo = photo
 
     def previews(self, state: State) -> list[Image.Image]:
         """The images as they stand, nearest to the photo first, no larger than a screen needs."""
         state = state.of_first(self.run.settings.p)
-        size = fitted(self.scene.size, _PREVIEW)
+        size = fitted(self.pyramid.size, _PREVIEW)
         smaller = state.images.shape[2] < size[0]
         images = self.optimiser.enlarged(state, size) if smaller else shrink(state.images, size)
-        return self._pictures(self.scene.coloured(images, state.mixes)[_order(state.distances)])
+        return self._pictures(self.pyramid.coloured(images, state.mixes)[_order(state.distances)])
 
     def _pictures(self, images: Tensor) -> list[Image.Image]:
-        opacity = self.scene.opacity(size_of(images))[0]
+        opacity = self.pyramid.opacity(size_of(images))[0]
         return [to_picture(torch.cat([image, opacity])) for image in images]
 
     def refresh_sheet(self, state: State) -> None:
@@ -52,9 +52,9 @@ class Outputs:
         distances = self.optimiser.distances(state.images, state.mixes)
         run.results = self._results(state, distances)
         run.finished = not state.rounds_left
-        images = self.optimiser.enlarged(state, self.scene.size)
+        images = self.optimiser.enlarged(state, self.pyramid.size)
         order = _order(distances)
-        pictures = self._pictures(self.scene.coloured(images, state.mixes)[order])
+        pictures = self._pictures(self.pyramid.coloured(images, state.mixes)[order])
         for path, picture in zip(run.images, pictures, strict=True):
             write_picture(path, picture)
         if run.settings.painting_colours < 1:

@@ -18,7 +18,7 @@ from core.app.memory import require_memory
 from core.app.progress import Listener, Progress
 from core.app.records import reading
 from mostyle.engine.pixels import Size
-from mostyle.engine.scene import styles_in
+from mostyle.engine.pyramid import styles_in
 from mostyle.engine.workers import Workers
 from mostyle.io.pictures import fitted_size, flattened, read_picture
 from mostyle.io.writing import format_of, write_print

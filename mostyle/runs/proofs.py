@@ -15,7 +15,7 @@ from mostyle.views.proof import proof_sheet
 
 _PATCHES = 5
 _LEAST_OPAQUE = 0.5  # of a patch that is worth showing
-_SURVEY_SIDE = 384
+_THUMBNAIL_SIDE = 384
 
 
 def proof_of(job: PrintJob) -> Image.Image:
@@ -29,7 +29,7 @@ def proof_of(job: PrintJob) -> Image.Image:
 
 def _telling_tiles(job: PrintJob) -> list[Box]:
     """One on a face if there is any, and the others at even ranks from the busiest to the plainest."""
-    photo = with_opacity(reduced(job.sources.photo, _SURVEY_SIDE), torch.device("cpu"))
+    photo = with_opacity(reduced(job.sources.photo, _THUMBNAIL_SIDE), torch.device("cpu"))
     size = size_of(photo)
     light = luminance(shrink(with_opacity(job.picture, torch.device("cpu"))[:, :3], size))[0, 0]
     faces = face_map(luminance(photo[:, :3])[0, 0])

@@ -66,8 +66,8 @@ class Run:
     @property
     def plot(self) -> Path | None:
         """Only a range of images has one."""
-        is_one_look = self.like or self.adjustments or self.settings.strength is not None
-        return None if is_one_look else self.folder / "front.png"
+        is_single_strength = self.like or self.adjustments or self.settings.strength is not None
+        return None if is_single_strength else self.folder / "front.png"
 
     @property
     def local_file(self) -> Path:

@@ -14,7 +14,7 @@ from mostyle.runs.outputs import Outputs
 from mostyle.runs.run import Run
 from mostyle.runs.sources import Sources
 from mostyle.runs.starting import STARTING
-from mostyle.runs.tensors import load_local, scene_of
+from mostyle.runs.tensors import load_local, pyramid_of
 
 
 class SetJob:
@@ -24,10 +24,12 @@ class SetJob:
         device = networks.thin.device
         self.run = run
         self.photo = sources.photo
-        self.scene = scene_of(sources, run.settings, device, load_local(run.local_file, device) if run.local else None)
-        self.stages = (between_stages if run.between else set_stages)(self.scene.size, run.settings)
+        self.pyramid = pyramid_of(
+            sources, run.settings, device, load_local(run.local_file, device) if run.local else None
+        )
+        self.stages = (between_stages if run.between else set_stages)(self.pyramid.size, run.settings)
         self.pace = Pace(progress, "Painting", run.folder)
-        self.optimiser = Optimiser(networks, self.scene, self.pace.tick)
+        self.optimiser = Optimiser(networks, self.pyramid, self.pace.tick)
 
     def begin_at(self, state: State) -> Run:
         """For a run that starts from another's images."""
@@ -60,8 +62,8 @@ class SetJob:
         if run.like is not None:
             like = run.like
             distance = like.distances[0] if like.distances else None
-            return aimed_state(self.scene, self.stages, torch.tensor(like.mix), like.strength, distance)
+            return aimed_state(self.pyramid, self.stages, torch.tensor(like.mix), like.strength, distance)
         mixes = assign_mixes(settings.p, len(run.styles), settings.styles_only)
         if settings.strength is not None:
-            return aimed_state(self.scene, self.stages, mixes[0], settings.strength)
-        return first_state(self.scene, self.stages, mixes)
+            return aimed_state(self.pyramid, self.stages, mixes[0], settings.strength)
+        return first_state(self.pyramid, self.stages, mixes)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from core.app.records import read_tensors, reading, write_tensors
 from mostyle.engine.pixels import Size, filled
-from mostyle.engine.scene import Local, Scene
+from mostyle.engine.pyramid import Local, Pyramid
 from mostyle.io.pictures import fitted_size, resized
 from mostyle.printing.boxes import Box, Source
 from mostyle.runs.sources import Sources
@@ -25,7 +25,7 @@ def to_tensor(picture: Image.Image, device: torch.device) -> Tensor:
 
 
 def with_opacity(picture: Image.Image, device: torch.device) -> Tensor:
-    """`(1, 4, h, w)`, as `Scene` holds pictures."""
+    """`(1, 4, h, w)`, as `Pyramid` holds pictures."""
     return filled(to_tensor(picture.convert("RGBA"), device))
 
 
@@ -41,7 +41,7 @@ def to_mask(picture: Image.Image, size: Size, device: torch.device) -> Tensor:
     return to_tensor(picture.resize(size[::-1], Image.Resampling.BOX), device)
 
 
-def scene_of(sources: Sources, settings: Settings, device: torch.device, local: Local | None = None) -> Scene:
+def pyramid_of(sources: Sources, settings: Settings, device: torch.device, local: Local | None = None) -> Pyramid:
     size = sources.photo.height, sources.photo.width
 
     def painting(picture: Image.Image) -> Tensor:
@@ -53,7 +53,7 @@ def scene_of(sources: Sources, settings: Settings, device: torch.device, local: 
         free if region is None else to_mask(region, size, device) * (1 if free is None else free)
         for region in sources.regions
     ]
-    return Scene(with_opacity(sources.photo, device), list(map(painting, sources.paintings)), masks, settings, local)
+    return Pyramid(with_opacity(sources.photo, device), list(map(painting, sources.paintings)), masks, settings, local)
 
 
 def source_of(picture: Image.Image, device: torch.device) -> Source:

@@ -10,13 +10,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mostyle.io.pictures import fitted_size, resized
 
-_LEAST_CELL, _CELL = 256, 512  # the long side of a picture
+# The long side of a picture
+_LEAST_CELL = 256
+_CELL = 512
 _LEAST_COLUMN = 220
 _GAP = 14
 _CAPTION = 34
 _PAPER = "#fafaf8"
 _INK = "#24262b"
-_CLEAR, _CHECK = "#dededc", 8  # the chequers behind a picture's clear parts, and their side
+# The chequers behind a picture's clear parts, and their side
+_CLEAR = "#dededc"
+_CHECK = 8
 
 
 def font(size: int) -> ImageFont.FreeTypeFont:

@@ -23,18 +23,28 @@ from mostyle.web.shown import Shown
 from mostyle.web.state import Choices
 
 _VARIATIONS = 3
-_SET, _PRINT = "set", "print"  # kinds of work
+# Kinds of work
+_SET = "set"
+_PRINT = "print"
 _TRIALS = "trials"  # a kind of work, and its lane
 
 
-def serve(folders: Sequence[Path], output: Path | None, device: str, weights: Path | None, **server: Any) -> None:
+def serve(
+    folders: Sequence[Path],
+    output: Path | None,
+    device: str,
+    weights: Path | None,
+    host: str,
+    port: int | None,
+    login: str | None,
+) -> None:
     def build() -> MostylePage:
         shelf = Shelf(output or Path("mostyle-runs"), folders)
         use_device(device)
         on_worker(lambda: load_networks(Settings().quality, weights, device))
         return MostylePage(shelf, device, weights)
 
-    launch(build, **server)
+    launch(build, host, port, login)
 
 
 class MostylePage(Page[Choices]):
@@ -113,10 +123,10 @@ class MostylePage(Page[Choices]):
         made = self.shelf.place_beside(visit.key, shown.folder)
         tools = {
             "print": "Print",
-            "region": "Local strength" * (len(references) > 1),
+            "region": "Local strength" if len(references) > 1 else None,
             "colours": "Colours",
             "variations": "Variations",
-            "between": "In between" * bool(others),
+            "between": "In between" if others else None,
             "like": "Other photos",
             "about": "About",
         }
@@ -203,10 +213,9 @@ class MostylePage(Page[Choices]):
 
     def _follow(self, visit: Visit[Choices], folder: Path, make: Callable[..., object]) -> None:
         def open_it(visit: Visit[Choices], job: Job) -> None:
-            for name, own in self.shelf.runs(visit.key).items():
-                if own == folder:
-                    visit.state.set = name
-                    _opened(visit)
+            if name := self.shelf.name_of(visit.key, folder):
+                visit.state.set = name
+                _opened(visit)
             if job.result and job.notices:
                 visit.say("\n".join(job.notices))
 

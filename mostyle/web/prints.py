@@ -51,7 +51,8 @@ class Order:
     @property
     def stem(self) -> str:
         """It says all that makes one print differ from another."""
-        return f"image-{self.number}-{self.size}-{self.dpi}dpi" + f"-crop-{self.crop:g}" * (self.crop != 0.5)
+        centred = f"image-{self.number}-{self.size}-{self.dpi}dpi"
+        return centred if self.crop == 0.5 else f"{centred}-crop-{self.crop:g}"
 
     @property
     def file(self) -> str:

@@ -19,7 +19,7 @@ from mostyle.io.writing import write_picture
 from mostyle.runs.outputs import plot_of
 from mostyle.runs.run import Result, Run, open_run
 from mostyle.runs.series import Series, is_series
-from mostyle.runs.tensors import scene_of, to_picture, with_opacity
+from mostyle.runs.tensors import pyramid_of, to_picture, with_opacity
 from mostyle.web.pictures import THUMBNAIL, thumbnail
 
 
@@ -121,9 +121,9 @@ class Shown:
 
         def write(path: Path) -> None:
             device = torch.device("cpu")
-            scene = scene_of(run.sources(), replace(run.settings, colours=0, keep_colours=False), device)
+            pyramid = pyramid_of(run.sources(), replace(run.settings, colours=0, keep_colours=False), device)
             image = with_opacity(read_picture(painted), device)
-            image[:, :3] = scene.coloured(image[:, :3], torch.tensor([result.mix]))
+            image[:, :3] = pyramid.coloured(image[:, :3], torch.tensor([result.mix]))
             write_picture(path, to_picture(image[0]))
 
         return offered(painted), made_once(("photo's colours", version_of(painted)), "tinted.png", write)

@@ -96,7 +96,7 @@ def test_a_face_stays_truer_than_its_surroundings(monkeypatch):
         return np.corrcoef(faces)[0, 1]
 
     kept = likeness()
-    monkeypatch.setattr("mostyle.engine.scene.face_map", torch.zeros_like)
+    monkeypatch.setattr("mostyle.engine.pyramid.face_map", torch.zeros_like)
     assert kept > max(0.8, likeness() + 0.03)
 
 

@@ -33,7 +33,7 @@ def launch(build: Callable[[], Page], host: str, port: int | None, login: str | 
         )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Without this, a web site could point its own name at this machine and drive the page.
-    guards = [Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", "[::1]", host])] * local
+    guards = [Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", "[::1]", host])]
     with tempfile.TemporaryDirectory(prefix="mo-page-") as scratch:
         os.environ.update(GRADIO_TEMP_DIR=scratch, GRADIO_ANALYTICS_ENABLED="False")
         page = build()
@@ -50,7 +50,7 @@ def launch(build: Callable[[], Page], host: str, port: int | None, login: str | 
                 mcp_server=False,
                 footer_links=[],
                 max_file_size=page.most_upload,
-                app_kwargs={"middleware": guards},
+                app_kwargs={"middleware": guards if local else []},
                 theme=gr.themes.Base(
                     primary_hue="indigo",
                     neutral_hue="zinc",

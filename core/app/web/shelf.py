@@ -54,6 +54,10 @@ class Shelf:
             found[next(name for name in names if name not in found)] = folder
         return found
 
+    def name_of(self, key: str, run: Path) -> str | None:
+        """None if nothing was saved there."""
+        return next((name for name, folder in self.runs(key).items() if folder == run), None)
+
     def _identity(self, key: str, run: Path) -> str:
         """Of the visitor's own runs, it stays the same when the whole shelf is moved."""
         return run.name if run.parent == self._own(key) else str(run)

@@ -74,7 +74,7 @@ def number(text: str, label: str, low: float, high: float) -> Any:
     value = typed_number(text)
     whole = isinstance(low, int)
     if value is None or not low <= value <= high or (whole and not value.is_integer()):
-        raise InputError(f"“{label}” needs a {'whole ' * whole}number from {low:g} to {high:.10g}.")
+        raise InputError(f"“{label}” needs a {'whole number' if whole else 'number'} from {low:g} to {high:.10g}.")
     return int(value) if whole else value
 
 

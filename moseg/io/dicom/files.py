@@ -39,7 +39,7 @@ def read_dataset(path: Path, pixels: bool = True) -> Dataset:
 
 def dicom_headers(path: Path) -> list[tuple[Path, Dataset]]:
     """Of one file, or of a folder's files. An export with none at its top is searched to the bottom."""
-    files = list(_files_under(path)) if path.is_dir() else [path] * is_dicom(path)
+    files = _files_under(path) if path.is_dir() else filter(is_dicom, [path])
     return [(file, read_dataset(file, pixels=False)) for file in files]
 
 

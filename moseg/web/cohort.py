@@ -25,7 +25,7 @@ from moseg.web.state import Choices
 _LISTED = 100  # rows of the review list; the download has all
 
 
-class Surveys:
+class Cohort:
     def __init__(self, page: Page[Choices], library: Library) -> None:
         self.page = page
         self.library = library

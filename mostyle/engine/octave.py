@@ -1,4 +1,4 @@
-"""The distances at one image size: what they measure against, and in which units."""
+"""The distances at one octave, which is one image size: what they measure against, and in which units."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mostyle.engine.pixels import Size, resample, size_of
-from mostyle.engine.scene import Scene
+from mostyle.engine.pyramid import Pyramid
 from mostyle.engine.tiles import is_large, sampled
 from mostyle.features.descriptors import CELL, LAYERS, Describer, cell_means
 from mostyle.features.network import STRIDES, Features, Network
@@ -62,11 +62,11 @@ class Style:
     marked: Tensor  # the part of that in which marks may be invented
 
 
-class Level:
-    def __init__(self, network: Network, scene: Scene, size: Size) -> None:
-        tuning = scene.tuning
+class Octave:
+    def __init__(self, network: Network, pyramid: Pyramid, size: Size) -> None:
+        tuning = pyramid.tuning
         self.network = network
-        self.scene = scene
+        self.pyramid = pyramid
         self.size = size
         self.describer = Describer(network, tuning.colour, tuning.pattern)
         self.emphasis = self.describer.layers_only()
@@ -75,16 +75,16 @@ class Level:
         self.deepest = max([*LAYERS, *self.moment_layers], key=list(STRIDES).index)
         self._references: dict[tuple[float, ...], Reference] = {}
 
-        all_styles = torch.full((len(scene.originals),), 1 / len(scene.originals))
-        rows = self.see(bordered(sampled(scene.tinted(all_styles, size)))).rows
-        self.opacity = scene.opacity(size).clamp(min=_CLEAR)
+        all_styles = torch.full((len(pyramid.originals),), 1 / len(pyramid.originals))
+        rows = self.see(bordered(sampled(pyramid.tinted(all_styles, size)))).rows
+        self.opacity = pyramid.opacity(size).clamp(min=_CLEAR)
         photo_energy = energy(rows, self.emphasis, cell_means(bordered(sampled(self.opacity))))
-        middle = min(_MIDDLE, max(scene.size) / 2)
-        importance = (middle / max(size)) ** tuning.composition * (1 + tuning.faces * scene.faces(size))
+        middle = min(_MIDDLE, max(pyramid.size) / 2)
+        importance = (middle / max(size)) ** tuning.composition * (1 + tuning.faces * pyramid.faces(size))
         self.importance = importance / photo_energy * self.opacity / self.opacity.mean()
-        self.offsets = scene.offsets(size)
-        self.plain = scene.plain(size)
-        self.styles = [self._style(style) for style in range(len(scene.originals))]
+        self.offsets = pyramid.offsets(size)
+        self.plain = pyramid.plain(size)
+        self.styles = [self._style(style) for style in range(len(pyramid.originals))]
 
     def see(self, images: Tensor, deepest: str | None = None) -> Seen:
         features = self.network(images, deepest or self.deepest)
@@ -93,17 +93,17 @@ class Level:
     def reference(self, mix: Tensor) -> Reference:
         key = tuple(mix.tolist())
         if key not in self._references:
-            scene = self.scene
+            pyramid = self.pyramid
             size = self.size
             self._references[key] = Reference(
-                scene.tinted(mix, size), scene.inviting(mix, size), scene.territories(mix, size)
+                pyramid.tinted(mix, size), pyramid.inviting(mix, size), pyramid.territories(mix, size)
             )
         return self._references[key]
 
     def _style(self, style: int) -> Style:
-        scene = self.scene
-        painting, opacity = scene.painting(style, self.size)
-        marked, painting_marked = scene.marked(style, self.size)
+        pyramid = self.pyramid
+        painting, opacity = pyramid.painting(style, self.size)
+        marked, painting_marked = pyramid.marked(style, self.size)
         painting_marked = bordered(sampled(resample(painting_marked, size_of(painting)) * opacity))
         painting = bordered(sampled(painting))
         seen = self.see(painting)
@@ -112,12 +112,12 @@ class Level:
             Moments(self.network, seen.features, painting_marked, self.moment_layers) if self.moment_layers else None
         )
 
-        region = scene.region(style, self.size)
-        region = scene.opacity(self.size) * (1 if region is None else region)
-        alone = torch.eye(len(scene.originals))[style]
-        photo = self.see(bordered(sampled(scene.tinted(alone, self.size))))
+        region = pyramid.region(style, self.size)
+        region = pyramid.opacity(self.size) * (1 if region is None else region)
+        alone = torch.eye(len(pyramid.originals))[style]
+        photo = self.see(bordered(sampled(pyramid.tinted(alone, self.size))))
         cells = cell_means(bordered(sampled(self.opacity))).mean(0, keepdim=True)
-        variety = scene.tuning.variety * cell_means(bordered(sampled(marked))[:1])
+        variety = pyramid.tuning.variety * cell_means(bordered(sampled(marked))[:1])
         nearest_unit = nearest.match(photo.rows, cells, variety).distances().mean()
         moment_units = torch.empty(0)
         if moments:
@@ -134,5 +134,5 @@ class Level:
             for one in (rows, cell_means(opacity))
         )
         keys = keys[opacity[:, 0] >= _OPAQUE * opacity.max()]
-        order = torch.randperm(len(keys), generator=torch.Generator().manual_seed(self.scene.settings.seed))
-        return keys[order[: self.scene.tuning.keys]]
+        order = torch.randperm(len(keys), generator=torch.Generator().manual_seed(self.pyramid.settings.seed))
+        return keys[order[: self.pyramid.tuning.keys]]

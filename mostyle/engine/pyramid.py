@@ -1,4 +1,4 @@
-"""What a set is made from, as tensors, at any size."""
+"""What a set is made from, as an image pyramid: the photo, the paintings and the masks, at any size."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from mostyle.engine.tuning import TUNING, Tuning
 from mostyle.features.faces import face_map
 from mostyle.settings import MIN_SIDE, Settings
 
-_SURVEY_SIDE = 256  # colours and plain areas are judged at this size, where a camera's noise has gone
+_THUMBNAIL_SIDE = 256  # colours and plain areas are judged at this size, where a camera's noise has gone
 _SURROUNDINGS_SIDE = 96  # a line is what is darker than the picture at this size
 _FACE_SIDE = 384  # the smallest face that is found is then a sixteenth of the photo
 
@@ -25,7 +25,7 @@ class Local:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Pyramid:
     """Pictures are `(1, 4, h, w)`: colours, which run on smoothly under any clear parts, and then opacity.
 
     Attributes:
@@ -112,7 +112,7 @@ class Scene:
             return dict(zip(styles, shrink(self.local.territories[styles], size).split(1), strict=True))
         if len(styles) == 1 or any(self.masks[style] is not self.masks[styles[0]] for style in styles):
             return dict.fromkeys(styles, 1 / self._sharing(styles, size))
-        photo = self.photo(self._survey_size)
+        photo = self.photo(self._thumbnail_size)
         tinted = torch.cat([recoloured(photo, self._colour_tables[style]) for style in styles])
         return dict(zip(styles, resample(territories(photo, tinted, mix[styles]), size).split(1), strict=True))
 
@@ -153,26 +153,26 @@ class Scene:
         return min(max((self._palettes[style].plain_part - few) / (many - few), 0), 1)
 
     @cached_property
-    def _survey_size(self) -> Size:
-        return fitted(self.size, _SURVEY_SIDE)
+    def _thumbnail_size(self) -> Size:
+        return fitted(self.size, _THUMBNAIL_SIDE)
 
     @cached_property
     def _plain_photo(self) -> Tensor:
-        return _plainness(self.photo(self._survey_size), self.tuning.plain_roughness)
+        return _plainness(self.photo(self._thumbnail_size), self.tuning.plain_roughness)
 
     @cached_property
     def _plain_paintings(self) -> list[Tensor]:
-        paintings = [self.painting(style, self._survey_size)[0] for style in range(len(self.originals))]
+        paintings = [self.painting(style, self._thumbnail_size)[0] for style in range(len(self.originals))]
         return [_plainness(painting, self.tuning.plain_roughness) for painting in paintings]
 
     @cached_property
     def _palettes(self) -> list[Palette]:
-        size = self._survey_size
+        size = self._thumbnail_size
         return [Palette.of(*self.painting(style, size), plain) for style, plain in enumerate(self._plain_paintings)]
 
     @cached_property
     def _colour_tables(self) -> list[Tensor]:
-        photo = Palette.of(self.photo(self._survey_size), self.opacity(self._survey_size), self._plain_photo)
+        photo = Palette.of(self.photo(self._thumbnail_size), self.opacity(self._thumbnail_size), self._plain_photo)
         tables = [colour_table(photo, one, self.tuning, self._bareness(k)) for k, one in enumerate(self._palettes)]
         return [table.to(self.original) for table in tables]
 
