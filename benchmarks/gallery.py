@@ -1,9 +1,11 @@
 """Makes the docs' pictures from the bundled samples: python benchmarks/gallery.py docs/images [WORK_FOLDER]"""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFilter
 
 import assets
@@ -14,6 +16,26 @@ target = Path(sys.argv[1])
 cat, coffee = assets.PHOTOS["cat"], assets.PHOTOS["coffee"]
 starry, glass = assets.STYLES["starry_night"], assets.STYLES["stained_glass"]
 
+
+def draw_first_loop() -> None:
+    """What the first snippet of docs/core.md learns."""
+    loop: dict = {}
+    exec(
+        re.findall(r"```python\n(.*?)```", Path(__file__).parents[1].joinpath("docs/core.md").read_text(), re.S)[0],
+        loop,
+    )
+    figure = Figure((9, 3.4), layout="constrained")
+    curves, front = figure.subplots(1, 2, width_ratios=[2, 1])
+    curves.plot(loop["x"], loop["targets"], color="0.85", linewidth=7)
+    curves.plot(loop["x"], loop["model"](loop["x"]).detach())
+    curves.set(xlabel="x", title="Five outputs; cos x and sin x are grey")
+    for first, second in loop["losses"].detach().mean(0):
+        front.plot(first, second, "o")
+    front.set(xlabel="squared error to cos x", ylabel="squared error to sin x", title="Their mean losses")
+    figure.savefig(target / "first_loop.png")
+
+
+draw_first_loop()
 with tempfile.TemporaryDirectory() as scratch:
     work = Path(sys.argv[2] if len(sys.argv) > 2 else scratch)
     ramp = mostyle.stylise(cat, starry, output=work / "ramp")

@@ -41,6 +41,7 @@ def draw_front(axes: Axes, points: np.ndarray, names: Sequence[str]) -> np.ndarr
         marks = points[:, None]
         axes.plot(*points.T, color="0.7", zorder=1)
         axes.set(xlabel=plain(names[0]), ylabel=plain(names[1]))
+        axes.locator_params(axis="x", nbins=5)  # close members need long numbers, which would run together
     else:
         marks = np.stack([np.arange(m) + min(0.028 * m, 0.7 / p) * (np.arange(p)[:, None] - (p - 1) / 2), points], 2)
         axes.set_xticks(range(m), [plain(name) for name in names])

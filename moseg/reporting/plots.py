@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from PIL import Image
 
 from core.app.front import draw_front, member_colours, new_figure, plain, rendered
@@ -19,6 +19,7 @@ _LONGEST_TOGETHER = 44
 _LAST_DRAWN = "\u052f"  # matplotlib's own font has Latin, Greek and Cyrillic
 _MOST_CASES = 60
 _MOST_PANELS = 6
+_WIDE_RANGE = 5  # of losses, as a ratio; a narrower one may hold only one of a logarithmic axis's ticks
 
 
 def short_names(names: Sequence[str]) -> list[str]:
@@ -76,7 +77,8 @@ def curves_plot(curves: Sequence[Sequence[dict[str, Any]]], observers: Sequence[
                 label = None if fold else plain(f"{kind}: {names[end]}")
                 axes.plot([point["step"] for point in curve], losses, line, marker=".", color=colour, label=label)
     axes.set(xlabel="Step", ylabel="Loss", yscale="log")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)) if high > _WIDE_RANGE * low else MaxNLocator(6))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)

@@ -18,7 +18,7 @@ from moseg.io.volume import Volume
 from moseg.reporting import estimates
 from moseg.reporting.cases import Answer, score_case
 from moseg.reporting.metrics import set_scores, soft_dice, staple
-from moseg.reporting.plots import short_names
+from moseg.reporting.plots import curves_plot, short_names
 
 
 def scored(mask, outlines, spacing, labels=1):
@@ -140,3 +140,12 @@ def test_the_report_opens_with_five_lines_and_fits_a_phone(make, browser):
     assert scores.findings[1].startswith(f"{names[2]} draws 3.")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.close()
+
+
+@pytest.mark.parametrize("losses", [(0.13, 0.07), (3, 0.1)])
+def test_a_loss_curve_has_a_scale_to_read(losses, monkeypatch):
+    monkeypatch.setattr("moseg.reporting.plots.rendered", lambda figure: figure)
+    curve = [{"step": k, "training": [[loss]], "validation": [[loss]]} for k, loss in enumerate(losses)]
+    (axes,) = curves_plot([curve], ["ann"]).axes
+    low, high = axes.get_ylim()
+    assert sum(low <= tick <= high for tick in axes.get_yticks()) >= 3

@@ -35,11 +35,11 @@ def with_plan(**changes):
     return moseg.open_run("run")
 
 
-@pytest.mark.parametrize("name", ["moseg-1", "moseg-1-unfinished", "moseg-2"])
+@pytest.mark.parametrize("name", ["moseg-1", "moseg-1-unfinished", "moseg-2", "moseg-2-unfinished"])
 def test_a_stored_run_resumes_predicts_and_is_scored_as_it_was(make, name):
     run = moseg.resume(shutil.copytree(STORED / name, "run"))
     expected = json.loads((STORED / f"{name}-areas.json").read_text())
-    # The steps that are left differ between processors, and in their augmentation from format 1's.
+    # The steps that are left differ between processors, and format 1's also in their augmentation.
     np.testing.assert_allclose(areas(run, make.disc(99, (24, 24))[0]), expected, atol=15 if "unfinished" in name else 2)
     assert "already seen" in moseg.evaluate(run, make.write_discs(Path("new"), 2, (24, 24))).notes[0]
 

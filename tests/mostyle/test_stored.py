@@ -10,6 +10,7 @@ from PIL import Image
 import assets
 import mostyle
 from mostyle.engine import schedule
+from mostyle.web.prints import orders_in
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -74,3 +75,9 @@ def test_an_adjusted_run_is_adjusted_further():
 def test_a_series_is_printed():
     prints = mostyle.finish(shutil.copytree(STORED / "series-1", "series"), size=100)
     assert [path.name for path in prints.iterdir()] == ["cat-at-100.png"]
+
+
+def test_the_pages_record_of_a_print_is_listed():
+    (order,) = orders_in(STORED / "print-1").values()
+    assert order.file == "image-2-60x40cm-150dpi-crop-0.25.tif"
+    assert order.options == {"number": 2, "size": "60x40cm", "dpi": 150, "crop": 0.25}
