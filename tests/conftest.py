@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import socket
 import sys
 import time
@@ -14,6 +15,7 @@ from core.app.memory import keep_freed_memory
 ROOT = Path(__file__).parents[1]
 
 keep_freed_memory()  # as the commands do; it saves a sixth of the time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
 
 
 @pytest.fixture(scope="session")

@@ -83,7 +83,7 @@ def paint_series(photos: Path, recipe: Recipe, output: Place | None, resume: boo
 def pictures_in(folder: Path, progress: Listener) -> list[Path]:
     """All else is named. A RAW file with no picture of its name beside it is listed, to be refused in its turn."""
     if not folder.is_dir():
-        raise InputError(f"{folder}: there is no such folder. Check its name.")
+        raise InputError(f"{folder} is no folder. Check its name, and give the folder that holds the pictures.")
     files = visible_files(folder)
     stems = {path.stem for path in files if path.suffix.lower() in SUFFIXES}
     if not stems:
