@@ -30,7 +30,8 @@ class Measured:
 
     def __str__(self) -> str:
         digits = (self.seconds < 1) + (self.seconds < 20)
-        return f"{self.seconds:.{digits}f} s" + f", {self.gigabytes:.1f} GB" * bool(self.gigabytes)
+        memory = f", {self.gigabytes:.1f} GB" if self.gigabytes else ""
+        return f"{self.seconds:.{digits}f} s{memory}"
 
 
 def seconds(work: Callable[[], object], budget: float = 0.5) -> float:

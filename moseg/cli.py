@@ -1,7 +1,10 @@
 """The `moseg` command."""
 
+import sys
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +61,18 @@ def _with_table(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+@contextmanager
+def _without_torchvision() -> Iterator[None]:
+    """MONAI loads it if it can, which is a third of a command's start. moseg uses none of it."""
+    is_loaded = "torchvision" in sys.modules
+    sys.modules.setdefault("torchvision", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if not is_loaded:
+            del sys.modules["torchvision"]
+
+
 class _Command(Command):
     def invoke(self, ctx: click.Context) -> Any:
         import SimpleITK as sitk
@@ -65,7 +80,8 @@ class _Command(Command):
         # Few clinical files follow the standard to the letter, and these warnings quote values such as a name.
         warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|openpyxl)(\.|$)")
         sitk.ProcessObject.SetGlobalWarningDisplay(False)
-        return super().invoke(ctx)
+        with _without_torchvision():
+            return super().invoke(ctx)
 
 
 class _Group(click.Group):

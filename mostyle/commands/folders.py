@@ -15,14 +15,13 @@ from core.app.torchrun import process_count, process_rank
 from mostyle.commands.inputs import Masks, read_styles
 from mostyle.commands.resources import load_networks
 from mostyle.commands.stylise import Recipe
-from mostyle.engine.workers import Workers
+from mostyle.engine.workers import IMAGES_AT_ONCE, Workers
 from mostyle.io.pictures import RAW_SUFFIXES, SUFFIXES
 from mostyle.runs.run import Run, open_run
 from mostyle.runs.series import RESERVED_NAMES, begin_series
 from mostyle.settings import Options, Settings
 
 _NAMED_AT_MOST = 8
-_PHOTOS_AT_ONCE = 4  # each takes about half a gigabyte
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,7 @@ def _paint_each(
         return run
 
     # One image keeps only one core busy, so several photos are then painted at once.
-    at_once = min(len(own), _PHOTOS_AT_ONCE) if recipe.settings.p == 1 else 1
+    at_once = min(len(own), IMAGES_AT_ONCE) if recipe.settings.p == 1 else 1
     try:
         for made in Workers(choose_device(recipe.device), at_once or 1).map(paint, range(len(own)), jobs.ending):
             if isinstance(made, Run):

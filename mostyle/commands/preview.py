@@ -1,6 +1,8 @@
 """`mostyle preview PHOTO FOLDER`: one sheet of the photo in many paintings."""
 
 from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from math import ceil, sqrt
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from mostyle.commands.resources import load_networks
 from mostyle.engine.optimiser import Optimiser
 from mostyle.engine.schedule import set_stages
 from mostyle.engine.state import aimed_state
+from mostyle.engine.workers import IMAGES_AT_ONCE, Workers
 from mostyle.io.pictures import fitted_size, flattened, reduced, resized
 from mostyle.io.writing import format_of, write_picture
 from mostyle.runs.sources import Sources
@@ -51,11 +54,11 @@ def preview(
 
     previews = {"The photo": previewer.photo}
     try:
-        for file in counted(files, progress, "Painting"):
-            try:
-                previews[file.name] = previewer.painted(file, progress)
-            except InputError as error:
-                progress(Progress(f"Skipped {file.name}: {error}", notice=True))
+        for file, made in zip(files, previewer.each(files, progress), strict=True):
+            if isinstance(made, InputError):
+                progress(Progress(f"Skipped {file.name}: {made}", notice=True))
+            else:
+                previews[file.name] = made
     except KeyboardInterrupt:
         _write_sheet(path, previews)
         raise KeyboardInterrupt(f"The previews so far are in {path}.") from None
@@ -66,7 +69,7 @@ def preview(
 
 
 class Previewer:
-    """One photo, small, in one painting after another."""
+    """One photo, small, in many paintings."""
 
     def __init__(self, photo: Path, device: str, progress: Listener) -> None:
         self.settings = Settings(size=_SIZE, quality="draft", strength=_STRENGTH)
@@ -74,7 +77,24 @@ class Previewer:
         self.photo = resized(picture, fitted_size(picture.size, _SIZE))
         self.networks = load_networks(self.settings.quality, None, device)
 
-    def painted(self, file: Path, progress: Listener) -> Image.Image:
+    def each(self, files: Sequence[Path], progress: Listener) -> Generator[Image.Image | InputError, None, None]:
+        """In order. One image keeps only one core busy, so several are painted at once."""
+        workers = Workers(self.networks.thin.device, min(len(files), IMAGES_AT_ONCE) or 1)
+        notices: list[Progress] = []
+
+        def attempt(file: Path) -> Image.Image | InputError:
+            try:
+                return self._painted(file, notices.append)
+            except InputError as error:
+                return error
+
+        with closing(workers.map(attempt, files)) as previews:
+            for _ in counted(files, progress, "Painting"):
+                yield next(previews)
+                while notices:
+                    progress(notices.pop(0))
+
+    def _painted(self, file: Path, progress: Listener) -> Image.Image:
         """With the painting in a corner."""
         painting = read_visible(file, progress, 2 * _SIZE)
         settings = self.settings

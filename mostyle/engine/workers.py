@@ -5,7 +5,7 @@ takes a third less time, and another program on one core slows only that core's 
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from math import ceil, prod
@@ -21,6 +21,7 @@ from mostyle.engine.pixels import Size
 T = TypeVar("T")
 R = TypeVar("R")
 
+IMAGES_AT_ONCE = 4  # each takes about half a gigabyte
 _NUMBERS_A_PIXEL = 300  # that the network and the losses hold during a step, by measured peaks
 _GPU_BATCH_PIXELS = 1300 * 1300  # this fills the largest cards
 _GPU_MEMORY_TAKEN = 0.5  # of what is free, by one batch
@@ -46,7 +47,7 @@ class Workers:
         self.count = worker_count(device, images)
         self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else _gpu_batch_pixels(device)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None) -> Iterator[R]:
+    def map(self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None) -> Generator[R, None, None]:
         """In order, and with gradients off. After an error or a stop, `ending` is set and running work is awaited."""
         work = torch.no_grad()(work)
         if self.count == 1:

@@ -1,12 +1,13 @@
 """The pictures and settings that a new set is made from."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageOps
 
 from core.app.errors import InputError
-from core.app.progress import Listener, counted
+from core.app.progress import Listener
 from core.app.web.scratch import address, is_upload, made_once, scratch_folder
 from core.app.web.visit import Visit, number
 from mostyle import bundled
@@ -103,9 +104,13 @@ def on_offer(state: Choices) -> list[str]:
 
 
 def try_paintings(photo: Path, paintings: list[str], device: str, progress: Listener) -> None:
-    previewer = Previewer(photo, device, progress)
-    for painting in counted([one for one in paintings if not _trial(photo, one).exists()], progress, "Trying"):
-        write_picture(_trial(photo, painting), previewer.painted(painting_file(painting), progress))
+    untried = [one for one in paintings if not _trial(photo, one).exists()]
+    previews = Previewer(photo, device, progress).each([painting_file(one) for one in untried], progress)
+    with closing(previews):
+        for painting, made in zip(untried, previews, strict=True):
+            if isinstance(made, InputError):
+                raise made
+            write_picture(_trial(photo, painting), made)
 
 
 def _trial(photo: Path, painting: str) -> Path:

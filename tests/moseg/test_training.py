@@ -228,7 +228,7 @@ def test_a_missing_outline_teaches_nothing():
 @pytest.mark.parametrize("kind", CHANCES)
 def test_each_degradation_changes_the_scan_and_moves_nothing(flat_run, kind, monkeypatch):
     blob = torch.from_numpy(np.exp(-((np.indices((48, 48)) - 23.5) ** 2).sum(0) / 18)).float()
-    images = torch.stack([blob, blob]).repeat(30, 1, 1, 1)
+    images = torch.stack([blob, blob]).repeat(200, 1, 1, 1)
     monkeypatch.setattr("moseg.training.degradations.CHANCES", {kind: 1})
     for patch, noise in degrade(images, flat_run.plan, np.random.default_rng(0)).items():
         images[patch, :1] += noise
