@@ -50,7 +50,7 @@ def _cut(volumes: Tensor, widths: Tensor) -> Tensor:
     for rank in reversed(range(widths.shape[1] - 1)):
         without, within = volumes.chunk(2, 1)
         volumes = without + within
-        result[:, : volumes.shape[1]] += volumes * widths[:, rank : rank + 1]
+        result[:, : volumes.shape[1]].addcmul_(volumes, widths[:, rank : rank + 1])
     return result
 
 

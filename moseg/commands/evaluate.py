@@ -10,6 +10,7 @@ from core.app.errors import InputError
 from core.app.files import Place, new_run_folder
 from core.app.progress import Listener, Progress, counted, silent
 from core.app.records import RECORD
+from core.app.words import some_of
 from moseg.cases.case import Cases
 from moseg.cases.entry import Entry
 from moseg.cases.matching import match_channels, match_observers
@@ -140,7 +141,7 @@ def _overlap_notes(run: Run, entries: list[Entry]) -> list[str]:
     notes = []
     if seen := [entry.name for entry in run.seen_among(entries)]:
         notes.append(
-            f"The run has already seen the scan or the patient of {', '.join(seen)}, so these scores are too good."
+            f"The run has already seen the scan or the patient of {some_of(seen)}, so these scores are too good."
         )
     if any(entry.patient for entry in entries) and not run.can_tell_patients:
         notes.append("Only the account that trained this run can tell whether it has seen these patients before.")
