@@ -148,3 +148,9 @@ def test_every_rank_gets_the_weights_of_one_process(free_port):
 if __name__ == "__main__":
     one_rank(*map(int, sys.argv[1:]), sizes=[7, 23])
     os._exit(0)  # gloo's threads can abort an ordinary exit
+
+
+def test_mean_hv_weights_the_mean_whatever_the_batchs_size():
+    means = torch.tensor([[0.1, 0.9], [0.4, 0.3], [0.8, 0.1]])
+    losses = torch.stack([0.5 * means, 1.5 * means]).repeat(10, 1, 1)
+    torch.testing.assert_close(core.MeanHV(2).weights(losses)[0], core.hv_weights(means, 2))
