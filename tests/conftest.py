@@ -14,6 +14,9 @@ from core.app.memory import keep_freed_memory
 
 ROOT = Path(__file__).parents[1]
 
+# The test files run side by side, so each keeps to one core. This must come before torch is imported.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 keep_freed_memory()  # as the commands do; it saves a sixth of the time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with Ctrl-C ignored
 

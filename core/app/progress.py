@@ -9,13 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from threading import Event, Lock
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-T = TypeVar("T")
-R = TypeVar("R")
 Pictures = Callable[[], list["Image"]]  # they are drawn only if somebody asks
 
 
@@ -82,7 +80,7 @@ class Jobs:
         return replace(event, message=message, fraction=1 - left / count, seconds_left=seconds)
 
 
-def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]:
+def counted[T](items: Sequence[T], listener: Listener, message: str) -> Iterator[T]:
     """The items, with an event before each."""
     start = time.monotonic()
     for done, item in enumerate(items):
@@ -91,7 +89,9 @@ def counted(items: Sequence[T], listener: Listener, message: str) -> Iterator[T]
         yield item
 
 
-def each(work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str, threads: int = 2) -> Iterator[R]:
+def each[T, R](
+    work: Callable[[T], R], items: Sequence[T], listener: Listener, message: str, threads: int = 2
+) -> Iterator[R]:
     """`map` with progress, on a few threads and never further ahead, since each may hold a whole scan."""
     if threads == 1:
         yield from map(work, counted(items, listener, message))

@@ -62,7 +62,7 @@ def check(
         findings.append(where_they_differ(audit))
     if shared:
         by_patient: dict[int, int] = {}  # each one's least agreed case, and the least agreed patient first
-        for k in np.argsort(agreements, stable=True):
+        for k in np.argsort(agreements, stable=True).tolist():
             by_patient.setdefault(shared[k].group, k)
         least = list(by_patient.values())[:_LEAST_AGREED]
         worst = [shared[k] for k in least]

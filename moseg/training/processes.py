@@ -4,7 +4,7 @@ import gc
 import warnings
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -13,8 +13,6 @@ from torch import Tensor, nn
 from core.app.device import choose_device, is_cpu_or_cuda
 from core.app.errors import InputError
 from core.app.torchrun import process_count, process_rank, processes_on_machine
-
-T = TypeVar("T")
 
 _LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader checks and prepares a large data set
 
@@ -64,7 +62,7 @@ class Processes:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def from_leader(self, work: Callable[[], T]) -> T:
+    def from_leader[T](self, work: Callable[[], T]) -> T:
         """The leader's result, or its InputError, in every process."""
         if self.size == 1:
             return work()

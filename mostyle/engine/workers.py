@@ -10,16 +10,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from math import ceil, prod
 from threading import Barrier, Event
-from typing import TypeVar
 
 import torch
 
 from core.app.device import fast_dtype
 from core.app.memory import free_memory
 from mostyle.engine.pixels import Size
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 IMAGES_AT_ONCE = 4  # each takes about half a gigabyte
 _NUMBERS_A_PIXEL = 300  # that the network and the losses hold during a step, by measured peaks
@@ -47,7 +43,9 @@ class Workers:
         self.count = worker_count(device, images)
         self._batch_pixels = _CPU_BATCH_PIXELS if device.type == "cpu" else _gpu_batch_pixels(device)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None) -> Generator[R, None, None]:
+    def map[T, R](
+        self, work: Callable[[T], R], items: Iterable[T], ending: Event | None = None
+    ) -> Generator[R, None, None]:
         """In order, and with gradients off. After an error or a stop, `ending` is set and running work is awaited."""
         work = torch.no_grad()(work)
         if self.count == 1:

@@ -35,7 +35,7 @@ def python(*words):
 
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="a real GPU is here, and the other tests use it")
 def test_everything_runs_on_the_pretend_gpu():
-    assert " passed" in python("-m", "pytest", "-q", Path(__file__).with_name("on_pretend_gpu.py"))
+    assert " passed" in python("-m", "pytest", "-q", "-n0", Path(__file__).with_name("on_pretend_gpu.py"))
 
 
 def test_the_gpu_benchmark_runs():

@@ -29,3 +29,12 @@ def thin():
 @pytest.fixture(scope="session")
 def vgg():
     return exact_network(vgg_layers(), thin=False)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def two_cores():
+    """With one, images would never be painted side by side."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)

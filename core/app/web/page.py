@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from threading import Lock
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar
 
 import jinja2
 
@@ -21,14 +21,14 @@ from core.app.progress import Listener
 from core.app.web.jobs import UNEXPECTED, Job, Publish
 from core.app.web.scratch import is_upload, offered
 from core.app.web.shelf import Shelf
-from core.app.web.visit import S, Visit, Work
+from core.app.web.visit import State, Visit, Work
 from core.app.web.wording import for_the_page
 
 MAIN = "main"  # the lane for the work that a visitor waits for
 _PATIENCE = 0.6  # seconds that a request for news waits for a job to end
 
 
-class Page(Generic[S]):
+class Page[S: State]:
     title: ClassVar[str]
     most_upload: ClassVar[int]  # bytes
     glossary: ClassVar[Mapping[str, str]]  # see `for_the_page`
@@ -141,7 +141,7 @@ class Page(Generic[S]):
 
 
 @contextmanager
-def _reported(visit: Visit[S]) -> Iterator[None]:
+def _reported[S: State](visit: Visit[S]) -> Iterator[None]:
     """However the block fails, the page goes on."""
     try:
         yield

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from math import isfinite
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from core.app.errors import InputError
 from core.app.web.jobs import Job
@@ -32,18 +32,15 @@ class State:
         return state
 
 
-S = TypeVar("S", bound=State)
-
-
 @dataclass
-class Work(Generic[S]):
+class Work[S: State]:
     job: Job
     kind: str
     then: Callable[["Visit[S]", Job], None]  # for the first request after its end
 
 
 @dataclass
-class Visit(Generic[S]):
+class Visit[S: State]:
     key: str  # the visitor's secret
     state: S
     works: dict[str, Work[S]]  # the visitor's, by lane; a lane holds one at a time
