@@ -28,6 +28,7 @@ from moseg.training.patches import Patches
 from moseg.training.processes import Processes
 
 _CURVE_POINTS = 20
+_LEAST_STEPS_APART = 25  # a point costs about three steps, which must not fill a short run
 _VALIDATION_BATCHES = 4
 _SAVE_EVERY = 15.0  # seconds
 
@@ -69,7 +70,7 @@ class Trainer:
                 with self._whole_step():
                     history.fraction = min(fraction, 1)
                     self._step(draws)
-                    curve_grows = leads and history.fraction * _CURVE_POINTS >= len(history.curve) + 1
+                    curve_grows = leads and _is_point_due(history)
                     if curve_grows:
                         self._validate()
                 if leads and time.monotonic() - saved_at > _SAVE_EVERY:
@@ -166,6 +167,11 @@ class Trainer:
             order = torch.from_numpy(linear_sum_assignment(mixtures @ losses.T)[1])
             network.order.copy_(order)
             network.preferences.copy_(mixtures[order.argsort()])
+
+
+def _is_point_due(history: History) -> bool:
+    points = len(history.curve) + 1
+    return history.fraction * _CURVE_POINTS >= points and history.steps >= points * _LEAST_STEPS_APART
 
 
 def _require_finite(losses: Tensor) -> None:

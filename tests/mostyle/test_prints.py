@@ -1,11 +1,12 @@
 import re
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageCms, ImageDraw
 from scipy import ndimage
 
 import assets
@@ -86,6 +87,7 @@ def test_a_print_is_the_chosen_image_with_more_detail_and_its_dpi(small_run, nam
     large, chosen = Image.open(path), Image.open(small_run.images[3])
     assert large.size == (480, 319)
     assert large.info["dpi"] == pytest.approx((240, 240), abs=0.1)
+    assert "sRGB" in ImageCms.getProfileDescription(BytesIO(large.info["icc_profile"]))
     plain = chosen.resize(large.size, Image.Resampling.LANCZOS)
     off, plain_off = (
         np.abs(np.asarray(one.resize(chosen.size, Image.Resampling.BILINEAR), float) - chosen).mean()

@@ -57,7 +57,7 @@ def test_a_series_is_printed_each_way_up_and_never_mixed_with_another(photos):
     for name, strength in (("light", 0), ("strong", 1)):
         mostyle.stylise_folder(photos, STARRY, strength=strength, output=name, **TINY)
     prints = mostyle.finish("strong", size="300x200")
-    assert sorted(Image.open(path).size for path in prints.iterdir()) == [(200, 300), (300, 200)]
+    assert [Image.open(path).size for path in sorted(prints.iterdir())] == [(300, 200), (200, 300)]  # then upright
     (prints / "upright-at-300x200.png").unlink()
     assert len(list(mostyle.finish("strong", size="300x200").iterdir())) == 2
     with pytest.raises(InputError, match="never overwritten"):
