@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from synthetic_discs import write_discs
 
 import assets
 import moseg
 import mostyle
-from moseg.cases.phantoms import write_phantoms
 
 CAT, STARRY = assets.PHOTOS["cat"], assets.STYLES["starry_night"]
 TINY = {"size": 40, "quality": "draft", "p": 2}
@@ -95,8 +95,7 @@ def test_a_print():
 
 
 def test_training_and_what_follows(saving_always):
-    Path("data").mkdir()
-    table = write_phantoms(Path("data"), 2)
+    table = write_discs(Path("data"), 2, (24, 24))
     with kills("run") as copies:
         run = moseg.train(table, steps=2, p=2, output="run")
     assert {"before cache", "before fold-1.safetensors again", "before report.html"} <= set(copies)

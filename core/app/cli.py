@@ -28,6 +28,12 @@ class _Notices(logging.Handler):
         tqdm.write(record.getMessage(), sys.stderr)  # above any progress bar
 
 
+def _skip_last_collection() -> None:
+    """It would take a second, for all that torch has made. But without it, triton prints a long report of leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 class Command(click.Command):
     """Reads `--styles a b` as `--styles a --styles b`, for each option that may be repeated."""
 
@@ -46,7 +52,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         """A command has its process to itself, so it may tune it. The Python functions never do."""
-        atexit.register(gc.freeze)  # a last collection, of all that torch has made, would take a second
+        atexit.register(_skip_last_collection)
         keep_freed_memory()
         LOGGER.setLevel(logging.INFO)
         LOGGER.handlers = [_Notices()]

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,22 @@ from synthetic_discs import disc, rewritten, write_discs
 
 import moseg
 from moseg.io.scans import read_scan
+from moseg.planning import planner
 
 
 def rows(path):
     return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def small_batches():
+    """A disc is learnt as well from a third of the patches a step. Other processes keep the real batches."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(planner, "_BATCH", (2, 12))
+        for key in (("small", 2), ("small", 3)):
+            budget = planner._BUDGETS[key]
+            patch.setitem(planner._BUDGETS, key, replace(budget, step_voxels=budget.step_voxels // 3))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -178,14 +178,14 @@ def test_match_names_the_nearest_of_three_observers(make, three_run):
 def test_a_continued_run_learns_a_new_observer_and_keeps_the_old(make, flat_run):
     table = make.write_discs(Path("more"), 6, radii=(13,), first_seed=20)
     parent = shutil.copytree(flat_run.folder, "parent")
-    words = ["train", str(make.rewritten(table, ["widest"])), "--from", parent, "--steps", "40", "-o", "run"]
+    words = ["train", str(make.rewritten(table, ["widest"])), "--from", parent, "--steps", "80", "-o", "run"]
 
     def interrupt(event):
         if event.message.startswith("Step 9"):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        moseg.train(words[1], from_run=parent, steps=40, output="run", progress=interrupt)
+        moseg.train(words[1], from_run=parent, steps=80, output="run", progress=interrupt)
     shutil.rmtree(parent)
     assert CliRunner().invoke(main, [*words, "--resume"], catch_exceptions=False).exit_code == 0
     scores = moseg.evaluate("run", make.write_discs(Path("new"), 3, radii=(7, 10, 13), first_seed=50))

@@ -173,10 +173,9 @@ def test_two_processes_learn_as_one_and_write_one_folder(make, flat_run, free_po
         "--master-port",
         str(free_port()),
     ]
-    subprocess.run(
-        [*launcher, "-m", "moseg", "train", str(make.write_discs(Path("data"))), "--steps", "100", "--device", "cpu"],
-        check=True,
-    )
+    table = make.write_discs(Path("data"))
+    words = [*launcher, "-m", "moseg", "train", table, "--steps", "70", "--device", "cpu"]
+    assert "leaked" not in subprocess.run(words, check=True, stderr=subprocess.PIPE, text=True).stderr
     assert [path.name for path in Path().glob("moseg-run*")] == ["moseg-run"]
     two, one = (held_out(make, run).values[..., 0].mean(0)[[0, -1], [0, 1]] for run in ("moseg-run", flat_run))
     np.testing.assert_allclose(two, one, atol=0.04)
