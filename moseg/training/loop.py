@@ -170,8 +170,8 @@ class Trainer:
 
 
 def _is_point_due(history: History) -> bool:
-    points = len(history.curve) + 1
-    return history.fraction * _CURVE_POINTS >= points and history.steps >= points * _LEAST_STEPS_APART
+    points = len(history.curve)
+    return history.fraction * _CURVE_POINTS >= points + 1 and history.steps >= points * _LEAST_STEPS_APART
 
 
 def _require_finite(losses: Tensor) -> None:

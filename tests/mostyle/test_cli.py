@@ -37,7 +37,7 @@ def test_the_main_command_with_awkward_names_and_the_command_that_repeats_it():
 def test_demo_between_and_finish():
     assert "cat-styled" in run("demo", *TINY).output
     assert run("between", "cat-styled", "1", "2", "-p", "1", "-o", "more").exit_code == 0
-    assert run("finish", "more", "1", "--size", "64", "-o", "print.png").output.endswith("Print: print.png\n")
+    assert run("finish", "more", "1", "--size", "64", "-o", "print.png").stdout.endswith("Print: print.png\n")
     assert "never overwritten" in run("demo", *TINY, "-o", "more").output
 
 
@@ -171,7 +171,7 @@ def test_masks_that_are_given_twice_both_count(option):
 
 def test_from_a_preview_to_prints_of_a_series(photos):
     Path("photos/b.jpg").unlink()
-    assert run("preview", CAT).output.endswith("Sheet: cat-preview.png\n")
+    assert run("preview", CAT).stdout.endswith("Sheet: cat-preview.png\n")
     run("demo", *TINY)
     assert run("adjust", "cat-styled", "2", "--colours", "0.5", "-o", "warm").exit_code == 0
     assert "2 images in photos-series" in run("photos", "--like", "warm", "1").output
