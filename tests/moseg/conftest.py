@@ -18,7 +18,7 @@ def rows(path):
 
 @pytest.fixture(scope="session", autouse=True)
 def small_batches():
-    """A disc is learnt as well from a third of the patches a step. Other processes keep the real batches."""
+    """A third of the voxels a step, so that the suite fits its time. Other processes keep the real plan."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(planner, "_BATCH", (2, 12))
         for key in (("small", 2), ("small", 3)):
