@@ -1,29 +1,29 @@
 import csv
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from oblique_nifti import SHAPE, nifti
+from small_batches import small_batches
 from synthetic_dicom import write_series
 from synthetic_discs import disc, rewritten, write_discs
 
 import moseg
 from moseg.io.scans import read_scan
-from moseg.planning import planner
 
 
 def rows(path):
     return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def small_batches():
-    """A third of the voxels a step, so that the suite fits its time. Other processes keep the real plan."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planner, "_BATCH", (2, 12))
-        for key in (("small", 2), ("small", 3)):
-            budget = planner._BUDGETS[key]
-            patch.setitem(planner._BUDGETS, key, replace(budget, step_voxels=budget.step_voxels // 3))
+def trained(table, steps, output):
+    with small_batches():
+        return moseg.train(table, steps=steps, output=output)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def with_small_batches():
+    """Other processes keep the real plan."""
+    with small_batches():
         yield
 
 
@@ -37,21 +37,21 @@ def make():
 def flat_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("flat")
-    return moseg.train(write_discs(folder / "data"), steps=100, output=folder / "run")
+    return trained(write_discs(folder / "data"), 100, folder / "run")
 
 
 @pytest.fixture(scope="session")
 def volume_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("volumes")
-    return moseg.train(write_discs(folder / "data", 5, (24, 32, 24)), steps=60, output=folder / "run")
+    return trained(write_discs(folder / "data", 5, (24, 32, 24)), 60, folder / "run")
 
 
 @pytest.fixture(scope="session")
 def three_run(tmp_path_factory):
     """Shared: do not change it."""
     folder = tmp_path_factory.mktemp("three")
-    return moseg.train(write_discs(folder / "data", 6, (32, 32), (6, 8, 11)), steps=80, output=folder / "run")
+    return trained(write_discs(folder / "data", 6, (32, 32), (6, 8, 11)), 80, folder / "run")
 
 
 @pytest.fixture

@@ -44,6 +44,17 @@ def test_a_stored_run_resumes_predicts_and_is_scored_as_it_was(make, name):
     assert "already seen" in moseg.evaluate(run, make.write_discs(Path("new"), 2, (24, 24))).notes[0]
 
 
+def test_a_stored_unfinished_prediction_goes_on_with_its_last_scan(make):
+    make.write_discs(Path("new"), 3, (24, 24), first_seed=50)
+    folder = shutil.copytree(STORED / "prediction-1-unfinished", Path("masks"))
+    earlier, events = make.rows(folder / "volumes.csv"), []
+    moseg.predict(STORED / "moseg-2", "new/image", output=folder, progress=events.append)
+    assert events[-1].message == "Predicting: 0 of 1"
+    assert make.rows(folder / "volumes.csv")[:-3] == earlier
+    assert {row["case"] for row in make.rows(folder / "review.csv")} == {"c50", "c51", "c52"}
+    assert not (folder / ".unfinished").exists()
+
+
 def test_opening_format_1_drops_nothing():
     record = json.loads((STORED / "moseg-1/run.json").read_text())
     moseg.open_run(shutil.copytree(STORED / "moseg-1", "run")).save()
