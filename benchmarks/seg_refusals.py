@@ -10,32 +10,20 @@ from pathlib import Path
 
 import numpy as np
 from measure import header, row
+from seg_tables import SETS, cases_of, patient_of, patients_in, write_cases
 
 import moseg
 from moseg.cases.case import Case
-from moseg.cases.sources import find_cases
-from moseg.io.spreadsheet import write_table
-
-SETS = {  # the scans, then each observer's masks
-    "STARE": ["stare/images", "stare/ah", "stare/vk"],
-    "CHASE_DB1": [f"chase_db1/Image_{{patient}}{{eye}}{end}" for end in (".jpg", "_1stHO.png", "_2ndHO.png")],
-    "QUBIQ": [f"qubiq_brain_growth/{{case}}/{name}.png" for name in ("image", "observer3", "observer7")],
-    "BU-BIL": ["bu_bil/RawImages", *(f"bu_bil/ExpertsAnnotations/Person{k}_ImageJ" for k in (1, 4))],
-    "LIDC": [f"lidc_crops/{{patient}}/{{nodule}}/{name}/{{case}}.png" for name in ("images", "mask-0", "mask-3")],
-    "hippocampus": ["msd_hippocampus/imagesTr", "msd_hippocampus/labelsTr"],
-}
 
 
 def trained(name: str, data: Path, folder: Path, steps: int, seed: int) -> tuple[moseg.Model, list[Case]]:
     """A model of four fifths of the set's patients, and the cases of the rest."""
-    images, *observers = (data.resolve() / place for place in SETS[name])
-    found = find_cases(images=images, observers=observers)
-    patients = np.random.default_rng(seed).permutation(sorted({case.patient or case.name for case in found.cases}))[::5]
-    held_out = [case for case in found.cases if (case.patient or case.name) in patients]
+    found = cases_of(name, data)
+    patients = np.random.default_rng(seed).permutation(patients_in(found))[::5]
+    held_out = [case for case in found.cases if patient_of(case) in patients]
     if not (folder / name).exists():
         folder.mkdir(parents=True, exist_ok=True)
-        rows = [[c.name, c.patient or c.name, c.images[0], *c.masks] for c in found.cases if c not in held_out]
-        write_table(folder / f"{name}.csv", ["case", "patient", "image", *found.observers], rows)
+        write_cases(folder / f"{name}.csv", found.observers, [case for case in found.cases if case not in held_out])
         moseg.train(folder / f"{name}.csv", steps=steps, seed=seed, output=folder / name)
     return moseg.Model(folder / name), held_out
 
