@@ -1,7 +1,7 @@
 """The open scan as the state has it: its slice, its figures, and its download."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 from core.app.web.scratch import scratch_folder
@@ -15,6 +15,15 @@ from moseg.web.viewer import Layers, Viewer, label_colour
 
 _FORMATS = {"auto": "NIfTI, or PNG for a picture", "nrrd": "NRRD", "slicer": "3D Slicer"}
 _DICOM_FORMATS = {"dicom-seg": "DICOM SEG", "rtstruct": "DICOM RTSTRUCT"}
+
+
+class _LabelVolumes(NamedTuple):
+    title: str
+    colour: str
+    shown: float  # of the mask on the screen
+    consensus: float
+    low: float  # this and `high` are the ends of the observers' interval
+    high: float
 
 
 def _position(state: Choices, viewer: Viewer) -> float:
@@ -65,7 +74,7 @@ def view(state: Choices, viewer: Viewer) -> dict[str, Any]:
         "has_slider": ways.is_line and len(masks) > 1,
         "ways": {} if len(masks) == 1 else {own: masks[own] for own in (0.0, 1.0)} if ways.is_line else masks,
         "legend": viewer.legend(layers),
-        "volumes": [(title, label_colour(k), own, *spread) for k, (title, own, spread) in enumerate(volumes)],
+        "volumes": [_LabelVolumes(title, label_colour(k), own, *spread) for k, (title, own, spread) in enumerate(volumes)],
         "formats": _formats(prediction.scan),
     }
 

@@ -1,7 +1,7 @@
 """Writing sRGB files, whole or not at all, and without the originals' metadata."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,9 @@ def eight_bit(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray((pixels >> 8).astype(np.uint8))
 
 
-def _write_tiff(path: Path, data: Any, shape: tuple[int, ...], dpi: int | None, **options: Any) -> None:
+def _write_tiff(
+    path: Path, data: np.ndarray | Iterator[bytes], shape: tuple[int, ...], dpi: int | None, **for_tifffile: Any
+) -> None:
     import tifffile
 
     with replacing(path) as partial:
@@ -80,5 +82,5 @@ def _write_tiff(path: Path, data: Any, shape: tuple[int, ...], dpi: int | None, 
             iccprofile=_PROFILE,
             resolution=(dpi, dpi) if dpi else None,
             maxworkers=2,
-            **options,
+            **for_tifffile,
         )

@@ -188,18 +188,19 @@ class MostylePage(Page[Choices]):
         if visit.argument != "faces" and not visit.uploads:
             raise InputError("Brush over a part of the image first.")
         mask = visit.uploads[0] if visit.uploads else "faces"
-        self._adjust(visit, "with local strength", region=(mask, int(clipped(visit.state.region_from, 1, 99, 1))))
+        source = int(clipped(visit.state.region_from, 1, 99, 1))
+        self._adjust(visit, "with local strength", partial(mostyle.adjust, region=(mask, source)))
 
     def colours(self, visit: Visit[Choices]) -> None:
-        self._adjust(visit, "recoloured", colours=clipped(visit.state.colours, 0, 1, 1))
+        self._adjust(visit, "recoloured", partial(mostyle.adjust, colours=clipped(visit.state.colours, 0, 1, 1)))
 
     def variations(self, visit: Visit[Choices]) -> None:
         seed = len(self.shelf.runs(visit.key)) + self._shown(visit).chosen[0].settings.seed  # others at each click
-        self._adjust(visit, "in variations", variations=_VARIATIONS, seed=seed % 2**32)
+        self._adjust(visit, "in variations", partial(mostyle.adjust, variations=_VARIATIONS, seed=seed % 2**32))
 
-    def _adjust(self, visit: Visit[Choices], how: str, **options: Any) -> None:
+    def _adjust(self, visit: Visit[Choices], how: str, adjust: Callable[..., object]) -> None:
         shown = self._shown(visit)
-        work = partial(mostyle.adjust, shown.folder, shown.number, **options)
+        work = partial(adjust, shown.folder, shown.number)
         self._make_set(visit, f"{_subject(shown)} {shown.number} {how}", work)
 
     def like(self, visit: Visit[Choices]) -> None:
