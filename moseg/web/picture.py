@@ -74,7 +74,9 @@ def view(state: Choices, viewer: Viewer) -> dict[str, Any]:
         "has_slider": ways.is_line and len(masks) > 1,
         "ways": {} if len(masks) == 1 else {own: masks[own] for own in (0.0, 1.0)} if ways.is_line else masks,
         "legend": viewer.legend(layers),
-        "volumes": [_LabelVolumes(title, label_colour(k), own, *spread) for k, (title, own, spread) in enumerate(volumes)],
+        "volumes": [
+            _LabelVolumes(title, label_colour(k), own, *spread) for k, (title, own, spread) in enumerate(volumes)
+        ],
         "formats": _formats(prediction.scan),
     }
 

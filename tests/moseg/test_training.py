@@ -174,7 +174,8 @@ def test_two_processes_learn_as_one_and_write_one_folder(make, flat_run, free_po
         str(free_port()),
     ]
     table = make.write_discs(Path("data"))
-    words = [*launcher, Path(__file__).with_name("small_batches.py"), "train", table, "--steps", "100", "--device", "cpu"]
+    script = Path(__file__).with_name("small_batches.py")
+    words = [*launcher, script, "train", table, "--steps", "100", "--device", "cpu"]
     assert "leaked" not in subprocess.run(words, check=True, stderr=subprocess.PIPE, text=True).stderr
     assert [path.name for path in Path().glob("moseg-run*")] == ["moseg-run"]
     two, one = (held_out(make, run).values[..., 0].mean(0)[[0, -1], [0, 1]] for run in ("moseg-run", flat_run))
