@@ -1,6 +1,6 @@
 """The training methods for two observers, scored on held-out cases.
 
-python benchmarks/seg_methods.py TRAIN.csv TEST.csv --minutes 0.4 --seeds 3 [--only hv independent]
+python benchmarks/seg_methods.py TRAIN.csv TEST.csv --steps 500 --seeds 2 [--only hv independent]
 """
 
 import argparse
@@ -28,7 +28,7 @@ DESIGNS = {
     "epo": {"method": "epo"},
     "mixing": {"method": "linear", "p": 2},  # one output for each observer, with probabilities mixed in between
 }
-COLUMNS = ["steps", "cross-entropy HV", "Dice, first end", "Dice, last end", "span"]
+COLUMNS = ["seconds", "cross-entropy HV", "Dice, first end", "Dice, last end", "span"]
 
 
 def score(run: moseg.Run, table: Path) -> list[float]:
@@ -46,13 +46,17 @@ def score(run: moseg.Run, table: Path) -> list[float]:
             volumes.append(core.hypervolume(torch.tensor(losses) / entropies, 1).item())
     scores = moseg.evaluate(run, table, output=run.folder / "test", insist=True)
     dice = scores.values[..., 0].mean(0)
-    return [run.histories[0]["steps"], np.mean(volumes), dice[0, 0], dice[-1, 1], scores.span or 0.0]
+    return [run.histories[0]["seconds"], np.mean(volumes), dice[0, 0], dice[-1, 1], scores.span or 0.0]
+
+
+def mean_and_deviation(values: np.ndarray) -> str:
+    return f"{values.mean():.3f} ± {values.std():.3f}" if len(values) > 1 else f"{values[0]:.3f}"
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("train", type=Path)
 parser.add_argument("test", type=Path)
-parser.add_argument("--minutes", type=float, required=True)
+parser.add_argument("--steps", type=int, required=True)
 parser.add_argument("--seeds", type=int, default=1)
 parser.add_argument("--only", nargs="+", default=list(DESIGNS))
 chosen = parser.parse_args()
@@ -60,10 +64,10 @@ chosen = parser.parse_args()
 header("design", *COLUMNS)
 with tempfile.TemporaryDirectory() as scratch:
     for name in chosen.only:
-        options = {"minutes": chosen.minutes, **DESIGNS[name]}
+        options = {"steps": chosen.steps, **DESIGNS[name]}
         runs = [
             moseg.train(chosen.train, seed=k, output=Path(scratch, f"{name}{k}"), **options)
             for k in range(chosen.seeds)
         ]
-        steps, *rest = np.array([score(run, chosen.test) for run in runs]).T
-        row(name, round(steps.mean()), *(f"{one.mean():.3f}" + f" ± {one.std():.3f}" * (len(one) > 1) for one in rest))
+        seconds, *rest = np.array([score(run, chosen.test) for run in runs]).T
+        row(name, round(seconds.mean()), *map(mean_and_deviation, rest))
