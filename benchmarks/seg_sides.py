@@ -1,6 +1,6 @@
 """A one-sided structure: of two synthetic glands that mirror each other, only the left one is outlined.
 
-python benchmarks/seg_sides.py [--minutes 1]
+python benchmarks/seg_sides.py [--steps 300]
 """
 
 import argparse
@@ -35,8 +35,8 @@ def write_case(folder: Path, seed: int, shape: tuple[int, ...], apart: int) -> t
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--minutes", type=float, default=1)
-minutes = parser.parse_args().minutes
+parser.add_argument("--steps", type=int, default=300)
+steps = parser.parse_args().steps
 
 header("layout", "patch", "Dice", "on the wrong side")
 for layout, (shape, apart) in LAYOUTS.items():
@@ -46,7 +46,7 @@ for layout, (shape, apart) in LAYOUTS.items():
         (folder / "cases.csv").write_text(
             "case,image,left" + "".join(f"\nc{k},scan{k}.nii,left{k}.nii" for k in range(12))
         )
-        model = moseg.Model(moseg.train(folder / "cases.csv", minutes=minutes, output=folder / "run"))
+        model = moseg.Model(moseg.train(folder / "cases.csv", steps=steps, output=folder / "run"))
         masks = np.array([model(model.read(folder / f"scan{k}.nii")).mask(0) > 0 for k in range(12, 17)])
         left, wrong_side = np.array(truths[12:]).swapaxes(0, 1)
         dice = 2 * (masks & left).sum() / (masks.sum() + left.sum())
